@@ -1,0 +1,29 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PACKAGES := actors bench dsl journal starlark_host
+# mypy and import-linter need the folders under their installed names.
+LINKS := build/links
+
+.PHONY: install demo test lint
+
+install: $(VENV)/installed
+
+$(VENV)/installed: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/python docs/examples/demo/demo.py
+
+test: install
+	$(BIN)/pytest --quiet --numprocesses auto
+
+lint: install
+	mkdir -p $(LINKS)/cuebook
+	for name in $(PACKAGES); do ln -sfn $(CURDIR)/$$name $(LINKS)/cuebook/$$name; done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	MYPYPATH=$(LINKS) $(BIN)/mypy $(PACKAGES:%=-p cuebook.%)
+	PYTHONPATH=$(LINKS) $(BIN)/lint-imports

@@ -1,0 +1,1 @@
+"""Values and their codec, messages and effects, the Behaviour protocol, and the stores."""

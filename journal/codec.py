@@ -1,0 +1,332 @@
+"""The one codec for users' values: strict, bounded, and each value comes back as its own type.
+
+A value is msgpack. What msgpack lacks is an array that starts with an empty extension, whose code
+says how to read the rest: `(1, 2)` is `[ext(TUPLE), 1, 2]`. Nothing is packed inside an extension,
+so one flat pass decodes a value at any depth.
+
+Encoding first lowers the value in Python. That walk counts size and depth as it goes, so a cycle
+or a list that doubles sixty times is refused after little work, with the path to the culprit.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
+from typing import Any, NamedTuple
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+import msgpack
+
+from cuebook.journal.errors import CuebookError, EncodingError, LimitExceeded, StoreDamaged
+from cuebook.journal.limits import DEFAULT_LIMITS, Limits, over_limit
+from cuebook.journal.values import (
+    Channel,
+    Instant,
+    OrderedSet,
+    Pairs,
+    SealedParts,
+    Sensitive,
+    Span,
+)
+
+Packed = bytes
+"""An encoded value. The kernel carries these without looking inside."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+# The codes are stored: add to the end, never renumber.
+(
+    _TUPLE,
+    _SET,
+    _FROZENSET,
+    _PAIRS,
+    _BIG_INT,
+    _INSTANT,
+    _SPAN,
+    _SENSITIVE,
+    _CHANNEL,
+    _DECIMAL,
+    _DATE,
+    _NAIVE_DATETIME,
+    _UUID,
+) = _TAGS = [msgpack.ExtType(code, b"") for code in range(13)]
+
+
+def pack(plain: object) -> bytes:
+    """cuebook's own records, which hold only what msgpack has. Users' values go to `encode`."""
+    return msgpack.packb(plain, unicode_errors="surrogatepass")
+
+
+def unpack(data: bytes) -> Any:
+    """The inverse of `pack`, with every array as a tuple."""
+    return msgpack.unpackb(
+        data, use_list=False, strict_map_key=False, unicode_errors="surrogatepass"
+    )
+
+
+def encode(
+    value: object,
+    name: str = "value",
+    limits: Limits = DEFAULT_LIMITS,
+    *,
+    adapt: Callable[[Any], object] | None = None,
+    seal: Callable[[str], bytes] | None = None,
+    channels: bool = False,
+) -> Packed:
+    """Encode `value`, or raise `EncodingError` or `LimitExceeded` with a path that starts at `name`.
+
+    `adapt` turns an object of a type unknown here into a known one, shallowly, or raises
+    `TypeError` with the reason. `seal` encrypts a new `Sensitive`. `channels` admits `Channel`.
+    """
+    try:
+        data = pack(_Lowering(limits, adapt, seal, channels).lower(value, 0))
+    except _Refusal as refusal:
+        raise refusal.explain(name, limits) from None
+    if len(data) > limits.value_bytes:
+        raise over_limit(name, len(data), "value_bytes", limits.value_bytes)
+    return data
+
+
+class _Refusal(Exception):
+    """Collects the path to a bad value as the walk unwinds, so that good values pay nothing."""
+
+    def __init__(self, reason: str = "", size: int = 0) -> None:
+        self.reason = reason
+        self.size = size
+        self.steps: list[tuple[object, object]] = []  # (container, key), innermost first
+
+    def explain(self, name: str, limits: Limits) -> CuebookError:
+        if self.size:
+            return over_limit(name, self.size, "value_bytes", limits.value_bytes)
+        path, seen = name, set()
+        for container, key in reversed(self.steps):
+            if id(container) in seen:
+                return EncodingError(f"{path}: the value contains itself")
+            seen.add(id(container))
+            path += f'["{key[:40]}"]' if type(key) is str else f"[{_brief(key)}]"
+        if self.reason:
+            return EncodingError(f"{path}: {self.reason}")
+        return LimitExceeded(
+            f"{path[:80]}...: nested deeper than the nesting limit of {limits.nesting}"
+        )
+
+
+def _brief(key: object) -> str:
+    small = type(key) in (bool, float, type(None)) or (type(key) is int and key.bit_length() < 64)
+    return repr(key) if small else "..."
+
+
+class _Lowering:
+    __slots__ = ("adapt", "channels", "limits", "seal", "size")
+
+    def __init__(
+        self,
+        limits: Limits,
+        adapt: Callable[[Any], object] | None,
+        seal: Callable[[str], bytes] | None,
+        channels: bool,
+    ) -> None:
+        self.limits = limits
+        self.adapt = adapt
+        self.seal = seal
+        self.channels = channels
+        self.size = 0  # never more than the packed size
+
+    def lower(self, value: Any, depth: int, origin: object = None) -> object:
+        kind = type(value)
+        if kind is str or kind is bytes:
+            self.size += len(value)
+            return value
+        if kind is int:
+            if -(1 << 63) <= value < 1 << 64:
+                return value
+            self.size += (length := value.bit_length() // 8 + 1)
+            return [_BIG_INT, value.to_bytes(length, signed=True)]
+        if value is None or kind is bool or kind is float:
+            return value
+        if origin is None:
+            origin = value
+        if kind is dict:
+            return self._mapping(origin, value.items(), depth)
+        if kind is list:
+            return self._sequence(origin, [], value, depth)
+        if kind is tuple:
+            return self._sequence(origin, [_TUPLE], value, depth)
+        if kind is Pairs:
+            return self._mapping(origin, value.items, depth)
+        if kind is OrderedSet:
+            return self._sequence(origin, [_SET], value.items, depth)
+        if kind is set or kind is frozenset:
+            # Sorted, so that the bytes do not depend on the process's hash seed.
+            items = sorted(self._sequence(origin, [], value, depth), key=pack)
+            return [_SET if kind is set else _FROZENSET, *items]
+        if (scalar := self._scalar(value, depth)) is not None:
+            return scalar
+        if self.adapt is None or origin is not value:
+            raise _Refusal(f"a value of type {kind.__name__} cannot be stored")
+        try:
+            adapted = self.adapt(value)
+        except TypeError as error:
+            raise _Refusal(str(error)) from None
+        if adapted is value:
+            raise _Refusal(f"a value of type {kind.__name__} cannot be stored")
+        return self.lower(adapted, depth, value)
+
+    def _sequence(
+        self, origin: object, lowered: list[object], items: Iterable[object], depth: int
+    ) -> list[object]:
+        if depth >= self.limits.nesting:
+            raise _Refusal
+        tags, most = len(lowered), self.limits.value_bytes
+        try:
+            for item in items:
+                lowered.append(self.lower(item, depth + 1))
+                self.size += 1
+                if self.size > most:
+                    raise _Refusal(size=self.size)
+        except _Refusal as refusal:
+            refusal.steps.append((origin, len(lowered) - tags))
+            raise
+        return lowered
+
+    def _mapping(self, origin: object, items: Iterable[tuple[Any, Any]], depth: int) -> object:
+        if depth >= self.limits.nesting:
+            raise _Refusal
+        flat: list[object] = [_PAIRS]
+        text_keys, most, key = True, self.limits.value_bytes, None
+        try:
+            for key, item in items:
+                text_keys = text_keys and type(key) is str
+                flat += self.lower(key, depth + 1), self.lower(item, depth + 1)
+                self.size += 2
+                if self.size > most:
+                    raise _Refusal(size=self.size)
+        except _Refusal as refusal:
+            refusal.steps.append((origin, key))
+            raise
+        return dict(zip(flat[1::2], flat[2::2], strict=True)) if text_keys else flat
+
+    def _scalar(self, value: Any, depth: int) -> list[object] | None:
+        kind = type(value)
+        if kind is Sensitive:
+            parts = self._sealed(value)
+            self.size += sum(map(len, parts))
+            return [_SENSITIVE, *parts]
+        if kind is Channel:
+            if not self.channels:
+                raise _Refusal("a channel can be passed only to an action or to continue_as_new")
+            return [_CHANNEL, value.name]
+        if kind is datetime:
+            if value.utcoffset() is None:
+                return [_NAIVE_DATETIME, value.isoformat()]
+            zone = getattr(value.tzinfo, "key", None) or int(value.utcoffset().total_seconds())
+            return self._scalar(Instant((value - _EPOCH) // _MICROSECOND * 1000, zone), depth)
+        if kind is Instant:
+            return [_INSTANT, self.lower(value.unix_ns, depth), value.zone]
+        if kind is timedelta:
+            return self._scalar(Span(value // _MICROSECOND * 1000), depth)
+        if kind is Span:
+            return [_SPAN, self.lower(value.ns, depth)]
+        if kind is Decimal:
+            return [_DECIMAL, self.lower(str(value), depth)]
+        if kind is date:
+            return [_DATE, value.toordinal()]
+        if kind is UUID:
+            return [_UUID, value.bytes]
+        return None
+
+    def _sealed(self, secret: Sensitive) -> SealedParts:
+        if self.seal is not None and secret.sealed is None:
+            return (self.seal(secret.reveal()),)
+        if secret.sealed is None:
+            raise _Refusal("a sensitive string cannot be stored here")
+        return secret.sealed
+
+
+def _datetime(unix_ns: int, zone: str | int) -> datetime:
+    tzinfo = ZoneInfo(zone) if isinstance(zone, str) else timezone(timedelta(seconds=zone))
+    return (_EPOCH + timedelta(microseconds=unix_ns // 1000)).astimezone(tzinfo)
+
+
+def _distinct(built: Any, count: int) -> Any:
+    if len(built) != count:
+        raise EncodingError(
+            "a dict or set holds keys that Python cannot tell apart, such as 1 and True"
+        )
+    return built
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """What a reader builds from each stored type. The defaults build Python's types."""
+
+    make_list: Callable[[list[Any]], object] = _unchanged
+    make_dict: Callable[[dict[str, Any]], object] | None = None
+    """For dicts whose keys are all strings; the others go to `make_pairs`."""
+    make_pairs: Callable[[list[tuple[Any, Any]]], object] = lambda pairs: _distinct(
+        dict(pairs), len(pairs)
+    )
+    make_set: Callable[[list[Any]], object] = lambda items: _distinct(set(items), len(items))
+    make_frozenset: Callable[[list[Any]], object] = frozenset
+    make_instant: Callable[[int, str | int], object] = _datetime
+    make_span: Callable[[int], object] = lambda ns: timedelta(microseconds=ns // 1000)
+    make_sensitive: Callable[[SealedParts], object] = Sensitive.from_sealed
+    make_channel: Callable[[str], object] = Channel
+    make_python_only: Callable[[Decimal | date | UUID], object] = _unchanged
+    """For `Decimal`, `date`, naive `datetime` and `UUID`, which Starlark has no type for."""
+
+    def build(self, items: list[Any]) -> object:
+        if items and type(items[0]) is _Tag:
+            return _BUILDERS[items[0].code](self, items[1:])
+        return self.make_list(items)
+
+
+class _Tag(NamedTuple):
+    code: int
+    data: bytes
+
+
+_BUILDERS: dict[int, Callable[[Dialect, list[Any]], object]] = {
+    _TUPLE.code: lambda _, items: tuple(items),
+    _SET.code: lambda to, items: to.make_set(items),
+    _FROZENSET.code: lambda to, items: to.make_frozenset(items),
+    _PAIRS.code: lambda to, flat: to.make_pairs(list(zip(flat[::2], flat[1::2], strict=True))),
+    _BIG_INT.code: lambda _, items: int.from_bytes(items[0], signed=True),
+    _INSTANT.code: lambda to, items: to.make_instant(*items),
+    _SPAN.code: lambda to, items: to.make_span(*items),
+    _SENSITIVE.code: lambda to, items: to.make_sensitive(tuple(items)),
+    _CHANNEL.code: lambda to, items: to.make_channel(*items),
+    _DECIMAL.code: lambda to, items: to.make_python_only(Decimal(*items)),
+    _DATE.code: lambda to, items: to.make_python_only(date.fromordinal(*items)),
+    _NAIVE_DATETIME.code: lambda to, items: to.make_python_only(datetime.fromisoformat(*items)),
+    _UUID.code: lambda to, items: to.make_python_only(UUID(bytes=items[0])),
+}
+
+PYTHON = Dialect()
+
+
+def decode(data: Packed, dialect: Dialect = PYTHON) -> Any:
+    """A fresh copy of an encoded value. Bytes that are no value raise `StoreDamaged`."""
+    try:
+        return msgpack.unpackb(
+            data,
+            ext_hook=_Tag,
+            list_hook=dialect.build,
+            object_hook=dialect.make_dict,
+            unicode_errors="surrogatepass",
+        )
+    except CuebookError:
+        raise
+    except (ValueError, TypeError, LookupError, ArithmeticError, OSError) as error:
+        raise StoreDamaged(f"not an encoded value: {error}") from None
+
+
+NONE = encode(None)
+EMPTY_LIST = encode([])
+EMPTY_DICT = encode({})
