@@ -75,7 +75,7 @@ def encode(
     seal: Callable[[str], bytes] | None = None,
     channels: bool = False,
 ) -> Packed:
-    """Encode `value`, or raise `EncodingError` or `LimitExceeded` with a path that starts at `name`.
+    """Encode `value`, or raise `EncodingError` or `LimitExceeded` with a path from `name`.
 
     `adapt` turns an object of a type unknown here into a known one, shallowly, or raises
     `TypeError` with the reason. `seal` encrypts a new `Sensitive`. `channels` admits `Channel`.

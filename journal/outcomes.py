@@ -1,0 +1,40 @@
+"""How runs, actions and sends turn out."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from cuebook.journal.codec import Packed
+
+WORKFLOW = "workflow"
+CHART = "chart"
+
+
+class Status(StrEnum):
+    PENDING = "PENDING"
+    """Never seen: a start is durable and running in one commit. harel programs can name it."""
+    RUNNING = "RUNNING"
+    SUSPENDED = "SUSPENDED"
+    CANCELLING = "CANCELLING"
+    DONE = "DONE"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+    TIMED_OUT = "TIMED_OUT"
+
+
+ENDINGS = frozenset({Status.DONE, Status.FAILED, Status.CANCELLED, Status.TIMED_OUT})
+
+
+class Failure(NamedTuple):
+    """An error as plain data."""
+
+    kind: str
+    """`failed`, `cancelled`, `timed_out`, or `unknown` for an action cut off while it ran."""
+    type: str
+    """A class name, such as `ValueError` or `StarlarkError`."""
+    message: str
+    data: Packed | None = None
+    trace: str = ""
+    """Where it happened, for people: place, source line, calls, and the chain through children."""
+
+    def __str__(self) -> str:
+        return self.trace or f"{self.type}: {self.message}"
