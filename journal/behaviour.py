@@ -24,12 +24,12 @@ class View(NamedTuple):
 class Wait(NamedTuple):
     """A promise that lets the kernel journal results without waking an evicted behaviour.
 
-    No `Resolved` gives any effect or changes the view, until `count` of `ops` have resolved or,
+    No `Resolved` gives any effect or changes the view, until `needed` of `ops` have resolved or,
     with `ends_on_failure`, one of them fails.
     """
 
     ops: Collection[int]
-    count: int
+    needed: int
     ends_on_failure: bool
 
 
