@@ -1,0 +1,207 @@
+"""Python functions that scripts can call.
+
+    @builtin
+    def sleep(thread: Thread, duration: Duration, /, *, reason: str | None = None) -> None: ...
+
+    class Future(HostValue):
+        type_name = "future"
+
+        @method
+        def cancel(self, thread: Thread) -> None: ...
+
+        @attribute
+        def done(self) -> bool: ...
+
+The Python signature is the Starlark one: `/`, `*`, defaults, `*args` and `**kwargs` mean the same,
+and a trailing `_` is dropped from the function's name. A parameter annotated with Starlark types
+(see `values`), or a union of them, is checked before the call, and a bool is no int. `Value` takes
+anything. A function with `**kwargs` puts `/` after `thread`, which frees that name for scripts.
+"""
+
+import typing
+from collections.abc import Callable as PythonCallable
+from functools import cached_property
+from inspect import Parameter, signature
+from types import UnionType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from cuebook.starlark_host.language.functions import Signature
+from cuebook.starlark_host.language.values import (
+    MISSING,
+    TYPE_NAMES,
+    Callable,
+    Collection,
+    HostValue,
+    Value,
+    type_name,
+    wrong_argument,
+)
+
+if TYPE_CHECKING:
+    from cuebook.starlark_host.language.thread import Thread
+
+Code = PythonCallable[..., Value]
+_CodeT = TypeVar("_CodeT", bound=Code)
+
+_OMITTED = object()
+
+
+class _Check(NamedTuple):
+    """The types that one parameter takes."""
+
+    index_: int
+    kinds: frozenset[type]
+    wanted: str
+
+    def admits(self, value: Value) -> bool:
+        return type(value) in self.kinds or (
+            isinstance(value, HostValue) and isinstance(value, tuple(self.kinds))
+        )
+
+
+def _kinds(annotation: Any) -> list[Any]:
+    is_union = typing.get_origin(annotation) in (UnionType, typing.Union)
+    options = typing.get_args(annotation) if is_union else [annotation]
+    return [typing.get_origin(option) or option for option in options]
+
+
+def _check_for(index: int, annotation: Any) -> _Check | None:
+    kinds = _kinds(annotation)
+    if not all(
+        k in TYPE_NAMES or (isinstance(k, type) and issubclass(k, HostValue)) for k in kinds
+    ):
+        return None
+    iterables = _kinds(Collection)
+    grouped = iterables if set(iterables) <= set(kinds) else []
+    names = ["iterable" if k in grouped else TYPE_NAMES.get(k) or k.type_name for k in kinds]
+    wanted = " or ".join(dict.fromkeys(names)).replace("NoneType", "None")
+    return _Check(index, frozenset(kinds), wanted)
+
+
+class _Shape(NamedTuple):
+    signature: Signature
+    defaults: tuple[Value, ...]
+    """`MISSING` where an argument is required, and otherwise `_OMITTED`."""
+    checks: tuple[_Check, ...]
+
+
+class Builtin(Callable):
+    """A Python function of `(thread, ...)`, or of `(receiver, thread, ...)` if `is_method`."""
+
+    type_name = "builtin_function_or_method"
+
+    def __init__(self, name: str, code: Code, *, is_method: bool = False) -> None:
+        self.name = name
+        self.code = code
+        self._leading = 2 if is_method else 1
+        self._entries: dict[int, Code] = {}
+
+    def __repr__(self) -> str:
+        return f"<built-in function {self.name}>"
+
+    def call(self, thread: "Thread", args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
+        return self.invoke((thread,), args, kwargs)
+
+    def invoke(
+        self, leading: tuple[Any, ...], args: tuple[Value, ...], kwargs: dict[str, Value]
+    ) -> Value:
+        """Check the arguments and run, given the thread and any receiver in `leading`."""
+        shape = self._shape
+        values, _ = shape.signature.bind(shape.defaults, args, kwargs)
+        for check in shape.checks:
+            value = values[check.index_]
+            if value is not _OMITTED and not check.admits(value):
+                parameter = shape.signature.parameters[check.index_]
+                raise wrong_argument(self.name, parameter, value, check.wanted)
+        return self.code(*leading, *args, **kwargs)
+
+    def entry(self, count: int) -> Code:
+        """The quickest way to make a call with `count` arguments, all by position."""
+        entry = self._entries.get(count)
+        if entry is None:
+            entry = self._entries[count] = self._make_entry(count)
+        return entry
+
+    def _make_entry(self, count: int) -> Code:
+        code, leading, shape = self.code, self._leading, self._shape
+
+        def general(*values: Value) -> Value:
+            return self.invoke(values[:leading], values[leading:], {})
+
+        given = min(count, shape.signature.positional)
+        if MISSING in shape.defaults[given:] or (count > given and not shape.signature.takes_args):
+            return general
+        checks = [(leading + c.index_, c.kinds) for c in shape.checks if c.index_ < given]
+
+        def checked(*values: Value) -> Value:
+            for index, kinds in checks:
+                if type(values[index]) not in kinds:
+                    return general(*values)
+            return code(*values)
+
+        return checked if checks else code
+
+    @cached_property
+    def _shape(self) -> _Shape:
+        declared = list(signature(self.code).parameters.values())[self._leading :]
+        kinds = [parameter.kind for parameter in declared]
+        named = [p for p in declared if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        checks = (_check_for(index, self._annotation(p)) for index, p in enumerate(named))
+        return _Shape(
+            Signature(
+                self.name,
+                tuple(parameter.name for parameter in named),
+                positional=len(named) - kinds.count(Parameter.KEYWORD_ONLY),
+                keywords={p.name: i for i, p in enumerate(named) if p.kind != p.POSITIONAL_ONLY},
+                takes_args=Parameter.VAR_POSITIONAL in kinds,
+                takes_kwargs=Parameter.VAR_KEYWORD in kinds,
+            ),
+            tuple(MISSING if p.default is p.empty else _OMITTED for p in named),
+            tuple(check for check in checks if check),
+        )
+
+    def _annotation(self, parameter: Parameter) -> Any:
+        if isinstance(parameter.annotation, str):
+            raise TypeError(f"{self.name}: the annotation of {parameter.name} must not be quoted")
+        return parameter.annotation
+
+
+class BoundMethod(Callable):
+    __slots__ = ("method", "name", "receiver")
+
+    type_name = Builtin.type_name
+
+    def __init__(self, method: Builtin, receiver: Value) -> None:
+        self.name = method.name
+        self.method = method
+        self.receiver = receiver
+
+    def __repr__(self) -> str:
+        return f"<built-in method {self.name} of {type_name(self.receiver)} value>"
+
+    def call(self, thread: "Thread", args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
+        return self.method.invoke((self.receiver, thread), args, kwargs)
+
+    def references(self) -> tuple[Value]:
+        return (self.receiver,)
+
+
+def starlark_name(code: Code) -> str:
+    return code.__name__.removesuffix("_")
+
+
+def builtin(code: Code) -> Builtin:
+    """Make a function of `(thread, ...)` into a Starlark value."""
+    return Builtin(starlark_name(code), code)
+
+
+def method(code: _CodeT) -> _CodeT:
+    """Show scripts this method of a `HostValue`, which takes `(self, thread, ...)`."""
+    vars(code)["starlark_member"] = Builtin(starlark_name(code), code, is_method=True)
+    return code
+
+
+def attribute(code: _CodeT) -> _CodeT:
+    """Show scripts this method of a `HostValue`, which takes only `self`, as an attribute."""
+    vars(code)["starlark_member"] = code
+    return code

@@ -1,0 +1,57 @@
+"""Calling a value."""
+
+from typing import TYPE_CHECKING
+
+from cuebook.starlark_host.language.builtin import Builtin, Code
+from cuebook.starlark_host.language.errors import StarlarkError, shorten
+from cuebook.starlark_host.language.functions import Function
+from cuebook.starlark_host.language.iteration import elements
+from cuebook.starlark_host.language.meter import Meter
+from cuebook.starlark_host.language.values import Callable, Dict, Value, refusal, type_name
+
+if TYPE_CHECKING:
+    from cuebook.starlark_host.language.thread import Thread
+
+
+def call(
+    thread: "Thread", function: Value, args: tuple[Value, ...], kwargs: dict[str, Value]
+) -> Value:
+    if not isinstance(function, Callable):
+        raise refusal(f"invalid call of non-function ({type_name(function)})", function)
+    return function.call(thread, args, kwargs)
+
+
+def entry(function: Value, count: int) -> Code:
+    """The Python function to call with the thread and `count` positional arguments."""
+    if type(function) is Function:
+        if function.arity == count:
+            return function.code
+    elif type(function) is Builtin:
+        return function.entry(count)
+    return lambda thread, *args: call(thread, function, args, {})
+
+
+def call_spread(
+    thread: "Thread",
+    function: Value,
+    args: tuple[Value, ...],
+    kwargs: dict[str, Value],
+    more_args: Value,
+    more_kwargs: Value,
+) -> Value:
+    """`function(args..., kwargs..., *more_args, **more_kwargs)`."""
+    args = (*args, *elements(thread.meter, more_args, "the argument after *"))
+    _add_keywords(thread.meter, kwargs, more_kwargs)
+    return call(thread, function, args, kwargs)
+
+
+def _add_keywords(meter: Meter, kwargs: dict[str, Value], more: Value) -> None:
+    if type(more) is not Dict:
+        raise refusal(f"the argument after **: got {type_name(more)}, want dict", more)
+    meter.charge(len(more))
+    for keyword, value in more.pairs():
+        if type(keyword) is not str:
+            raise StarlarkError(f"keywords must be strings, not {type_name(keyword)}")
+        if keyword in kwargs:
+            raise StarlarkError(f"got multiple values for keyword argument {shorten(keyword)}")
+        kwargs[keyword] = value

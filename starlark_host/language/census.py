@@ -1,0 +1,71 @@
+"""Measures the values that a run can reach.
+
+Sizes are nominal, close to CPython's but never asked of it, so that every version agrees. Small
+values count once per reference, since whether Python shares them is its own affair. Frozen
+containers belong to their module, which paid for them.
+"""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, Final
+
+from cuebook.starlark_host.language.values import FROZEN, Dict, HostValue, Key, List, Table, Value
+
+SLOT_BYTES: Final = 8
+"""An element of a list or tuple."""
+ENTRY_BYTES: Final = 48
+"""An entry of a dict or set."""
+NUMBER_BYTES: Final = 16
+TEXT_BYTES: Final = 40
+"""A string or bytes, before its content."""
+CONTAINER_BYTES: Final = 96
+
+_SHARED_FROM_BYTES = 64
+_WORD = 1 << 64
+
+
+def text_bytes(text: str | bytes) -> int:
+    """The most that the content of `text` can take."""
+    return len(text) if type(text) is bytes or text.isascii() else 4 * len(text)
+
+
+def measure(roots: Iterable[Value], enough: int) -> tuple[int, int]:
+    """The bytes that `roots` reach and the values visited, stopping once past `enough` bytes."""
+    size = visited = 0
+    seen: set[int] = set()
+    pending: list[Iterable[Any]] = [list(roots)]
+    while pending and size <= enough:
+        for value in pending.pop():
+            visited += 1
+            kind = type(value)
+            if kind is float or (kind is int and -_WORD < value < _WORD):
+                size += NUMBER_BYTES
+            elif (kind is str or kind is bytes) and len(value) < _SHARED_FROM_BYTES:
+                size += TEXT_BYTES + len(value)
+            elif value is not None and kind is not bool and id(value) not in seen:
+                seen.add(id(value))
+                size += _own_size(value, pending)
+    return size, visited
+
+
+def _own_size(value: Value, pending: list[Iterable[Any]]) -> int:
+    """The bytes of `value` itself. What it refers to is added to `pending`."""
+    kind = type(value)
+    if kind is str or kind is bytes:
+        return TEXT_BYTES + text_bytes(value)
+    if kind is int:
+        return NUMBER_BYTES + int(value.bit_length()) // 8
+    if isinstance(value, (List, Table)) and value.locks == FROZEN:
+        return 0
+    if kind is List or kind is tuple:
+        pending.append(value)
+        return CONTAINER_BYTES + SLOT_BYTES * len(value)
+    if isinstance(value, Table):
+        pending.append(chain(value, value.values()) if kind is Dict else value)
+        return 2 * CONTAINER_BYTES + ENTRY_BYTES * len(value)
+    if kind is Key:
+        pending.append((value.value, value.identity))
+    elif isinstance(value, HostValue) and (references := tuple(value.references())):
+        pending.append(references)
+        return 2 * CONTAINER_BYTES + SLOT_BYTES * len(references)
+    return CONTAINER_BYTES

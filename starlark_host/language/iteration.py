@@ -1,0 +1,78 @@
+"""Looping over values, which locks them against change for as long as the loop lasts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from cuebook.starlark_host.language.census import NUMBER_BYTES, SLOT_BYTES, TEXT_BYTES
+from cuebook.starlark_host.language.errors import StarlarkError
+from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, Meter
+from cuebook.starlark_host.language.values import (
+    FROZEN,
+    Dict,
+    Elements,
+    Key,
+    List,
+    Set,
+    Table,
+    Value,
+    refusal,
+    type_name,
+)
+
+
+def iterate(value: Value) -> Iterable[Value]:
+    """What a `for` loops over. The caller charges for each element that it takes."""
+    kind = type(value)
+    if kind is List:
+        return value if value.locks == FROZEN else _locked(value, value)  # type: ignore[no-any-return]
+    if kind is Dict or kind is Set:
+        keys = (key.value if type(key) is Key else key for key in value)
+        return keys if value.locks == FROZEN else _locked(value, keys)
+    if isinstance(value, (range, tuple, Elements)):
+        return value
+    raise _not_iterable(value, "for loop")
+
+
+def _locked(container: List | Table, items: Iterable[Value]) -> Iterator[Value]:
+    # However a loop ends, Python drops its iterator at once, which closes this generator.
+    container.locks += 1
+    try:
+        yield from items
+    finally:
+        if container.locks != FROZEN:
+            container.locks -= 1
+
+
+def elements(meter: Meter, value: Value, role: str = "argument") -> Sequence[Value]:
+    """All the elements, with one copy of them paid for. A list or tuple comes back itself."""
+    if not isinstance(value, (List, tuple, Table, range, Elements)):
+        raise _not_iterable(value, role)
+    count = len(value)
+    if isinstance(value, (List, tuple)):
+        charge_slots(meter, count)
+        return value
+    each = 0 if isinstance(value, Table) else NUMBER_BYTES if type(value) is range else TEXT_BYTES
+    meter.allocate(count * (SLOT_BYTES + each))
+    meter.charge(1 + count // 4)
+    return value.elements() if isinstance(value, Table) else list(value)
+
+
+def charge_slots(meter: Meter, count: int) -> None:
+    """Pay for copying `count` elements into a list or tuple."""
+    if count > 8:
+        meter.allocate(count * SLOT_BYTES)
+        meter.charge(count // (2 * SCANNED_PER_STEP))
+
+
+def unpack(meter: Meter, value: Value, count: int) -> Sequence[Value]:
+    """The elements to assign to `count` targets."""
+    if type(value) is tuple and len(value) == count:
+        return value
+    if isinstance(value, (List, tuple, Table, range, Elements)) and len(value) != count:
+        many = "many" if len(value) > count else "few"
+        raise StarlarkError(f"too {many} values to unpack (got {len(value)}, want {count})")
+    return elements(meter, value, "sequence assignment")
+
+
+def _not_iterable(value: Value, role: str) -> StarlarkError:
+    hint = " (use .elems())" if type(value) in (str, bytes) else ""
+    return refusal(f"{role}: got {type_name(value)}, want iterable{hint}", value)

@@ -1,0 +1,72 @@
+"""Dict keys and set elements.
+
+Most values serve as their own key. The rest are wrapped in a `Key`: Python takes `True` for `1`
+and no NaN for another, and hashes large numbers so simply that a script could make them collide.
+"""
+
+from collections.abc import Hashable, Iterable
+
+from cuebook.starlark_host.language.errors import past_limit
+from cuebook.starlark_host.language.meter import BYTES_PER_STEP, SHORT, Meter
+from cuebook.starlark_host.language.values import (
+    Dict,
+    HostValue,
+    Key,
+    Set,
+    Value,
+    new_dict,
+    new_set,
+    refusal,
+    type_name,
+)
+
+PLAIN_INT = 1 << 60
+"""An int of smaller magnitude is its own key."""
+
+_BOOL_KEYS = Key(False, "False"), Key(True, "True")
+
+
+def key_of(meter: Meter, value: Value, depth: int = 0) -> Hashable:
+    """The key under which a `Dict` or `Set` holds `value`."""
+    kind = type(value)
+    key: Hashable = value
+    if kind is str or kind is bytes:
+        if len(value) > SHORT:
+            meter.charge(len(value) // BYTES_PER_STEP)
+    elif kind is int or kind is float:
+        if not -PLAIN_INT < value < PLAIN_INT:
+            return _number_key(meter, value)
+    elif kind is bool:
+        return _BOOL_KEYS[value]
+    elif kind is tuple:
+        return _tuple_key(meter, value, depth)
+    elif value is not None and not (isinstance(value, HostValue) and isinstance(value, Hashable)):
+        raise refusal(f"unhashable type: {type_name(value)}", value)
+    return key
+
+
+def _number_key(meter: Meter, number: int | float) -> Key:
+    if isinstance(number, float) and not number.is_integer():
+        return Key(number, repr(number))
+    whole = int(number)
+    length = whole.bit_length() // 8 + 1
+    meter.allocate(length)
+    meter.charge(2 + length // 64)
+    return Key(number, whole.to_bytes(length, signed=True))
+
+
+def _tuple_key(meter: Meter, items: tuple[Value, ...], depth: int) -> Hashable:
+    if depth >= meter.limits.nesting:
+        raise past_limit("the key is nested too deeply", "nesting", meter.limits.nesting)
+    meter.charge(len(items))
+    keys = tuple([key_of(meter, item, depth + 1) for item in items])
+    return Key(items, keys) if Key in map(type, keys) else items
+
+
+def dict_of(meter: Meter, pairs: Iterable[tuple[Value, Value]]) -> Dict:
+    """A dict from keys of any hashable type."""
+    return new_dict([(key_of(meter, key), value) for key, value in pairs])
+
+
+def set_of(meter: Meter, items: Iterable[Value]) -> Set:
+    return new_set([key_of(meter, item) for item in items])
