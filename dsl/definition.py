@@ -173,7 +173,9 @@ class State:
     """Paths, in written order. Those of an orthogonal state are its regions, all composite."""
     orthogonal: bool = False
     initial: str | None = None
-    """The path that `initial` spells. In an invalid machine it may be no key of `states`."""
+    """The path of the child entered first. An invalid composite may have none."""
+    initial_written: str | None = None
+    """What `initial` says, even if it names no child."""
     history: bool = True
     outcome: str | None = None
     on_enter: Action | None = None

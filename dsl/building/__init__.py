@@ -1,0 +1,1 @@
+"""Syntax trees to a definition: imports, then fragments and guards, then targets."""
