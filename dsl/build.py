@@ -28,6 +28,7 @@ def definition_from_dsl(
     guards: Guards | None = None,
     validate: bool = False,
     require_actions: bool = True,
+    allow_imports: bool = True,
     filename: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Definition:
@@ -39,7 +40,7 @@ def definition_from_dsl(
     """
     if not isinstance(text, str):
         raise DslError(f"the source: got {type(text).__name__}, want str")
-    folder = Path(base_path or ".")
+    folder = Path(base_path or ".") if allow_imports else None
     return _build(
         lambda sources: sources.load_text(text, filename, folder),
         *(name, actions or {}, guards or {}, validate, require_actions, limits),

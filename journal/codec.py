@@ -105,7 +105,7 @@ class _Refusal(Exception):
             if id(container) in seen:
                 return EncodingError(f"{path}: the value contains itself")
             seen.add(id(container))
-            path += f'["{key[:40]}"]' if type(key) is str else f"[{_brief(key)}]"
+            path += f"[{_brief(key)}]"
         if self.reason:
             return EncodingError(f"{path}: {self.reason}")
         return LimitExceeded(
@@ -114,6 +114,8 @@ class _Refusal(Exception):
 
 
 def _brief(key: object) -> str:
+    if type(key) is str and len(key) <= 60:  # whole or not at all, so that it can be scrubbed
+        return f'"{key}"'
     small = type(key) in (bool, float, type(None)) or (type(key) is int and key.bit_length() < 64)
     return repr(key) if small else "..."
 
@@ -330,3 +332,16 @@ def decode(data: Packed, dialect: Dialect = PYTHON) -> Any:
 NONE = encode(None)
 EMPTY_LIST = encode([])
 EMPTY_DICT = encode({})
+
+_SECRET_MARK, _CHANNEL_MARK = pack(_SENSITIVE), pack(_CHANNEL)
+
+
+def might_hold_secret_or_channel(data: Packed) -> bool:
+    """False if it holds neither, found without decoding."""
+    return _SECRET_MARK in data or _CHANNEL_MARK in data
+
+
+def same_but_for_secrets(one: Packed, other: Packed) -> bool:
+    """Whether two values are equal. The same secret is sealed differently each time."""
+    blind = Dialect(make_sensitive=lambda _: Sensitive)
+    return one == other or bool(decode(one, blind) == decode(other, blind))

@@ -12,7 +12,11 @@ def child_prefix(placement: int, actor_id: int, run: bytes) -> str:
 
 def child_key(start: Start, op: int) -> str:
     """A child's key spells out its parent and position, so finding it needs no index of keys."""
-    return f"{start.child_prefix}{op:010x}"
+    return child_key_under(start.child_prefix, op)
+
+
+def child_key_under(prefix: str, op: int) -> str:
+    return f"{prefix}{op:010x}"
 
 
 def parse_child_key(key: str) -> tuple[int, int, int] | None:

@@ -38,3 +38,8 @@ class Failure(NamedTuple):
 
     def __str__(self) -> str:
         return self.trace or f"{self.type}: {self.message}"
+
+
+def failure_from(error: Exception) -> Failure:
+    """For cuebook's own errors, whose text is meant for people and holds no secret."""
+    return Failure("failed", type(error).__name__, str(error))

@@ -50,9 +50,11 @@ class Sources:
         if isinstance(error, DslError) and error.file in self._texts:
             error.point_into(self._texts[error.file])
 
-    def load_text(self, text: str, name: str | None, folder: Path) -> SourceFile:
+    def load_text(self, text: str, name: str | None, folder: Path | None) -> SourceFile:
         file = self._parse(text.removeprefix("\ufeff"), name)
-        self._load_imports(file, folder, 1)
+        if folder is None and file.imports:
+            raise DslError("this source may not import files", file.imports[0].place)
+        self._load_imports(file, folder or Path(), 1)
         return file
 
     def load_file(self, path: Path, wanted_at: Place | None = None, depth: int = 1) -> SourceFile:

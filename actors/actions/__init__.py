@@ -1,0 +1,1 @@
+"""Modules, and running their actions and charts' hooks off the shard's thread."""

@@ -1,0 +1,1 @@
+"""`ActorSystem`, `Handle` and the harel-style runner."""

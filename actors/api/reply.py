@@ -1,0 +1,121 @@
+"""The future that every waiting call is built on."""
+
+import sys
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from threading import Lock
+from time import monotonic
+from typing import Any, TypeVar
+
+import pykka
+
+from cuebook.actors.api.errors import WaitTimeout
+
+T = TypeVar("T")
+
+_NOTHING_SPECIAL = nullcontext()
+_FOREVER_S = 1e9
+
+
+class Reply(pykka.Future[T]):
+    """A pykka future that can also be awaited without blocking the event loop.
+
+    The shard only stores the raw answer. `convert` runs on the thread that asks for it.
+    """
+
+    def __init__(
+        self, convert: Callable[[Any], T] | None = None, timeout_s: float | None = None
+    ) -> None:
+        super().__init__()
+        self._convert = convert
+        self._timeout_s = timeout_s
+        self._deadline = None if timeout_s is None else monotonic() + timeout_s
+        self._outcomes: list[tuple[Any, BaseException | None]] = []  # The first one counts.
+        self._wakers: list[Callable[[], object]] = []
+        self.while_waiting: Callable[[], AbstractContextManager[None]] | None = None
+
+    def done(self) -> bool:
+        return bool(self._outcomes)
+
+    def set(self, value: Any = None) -> None:
+        self._outcomes.append((value, None))
+        self._wake()
+
+    def set_exception(self, exc_info: Any = None) -> None:
+        self._outcomes.append((None, (exc_info or sys.exc_info())[1]))
+        self._wake()
+
+    def when_done(self, waker: Callable[[], object]) -> None:
+        """Call `waker` once, on whichever thread finishes the reply. It must not block or raise."""
+        self._wakers.append(waker)
+        if self._outcomes:
+            self._wake()
+
+    def get(self, *, timeout: float | None = None) -> T:
+        if self._get_hook is not None:
+            return super().get(timeout=timeout)
+        if not self._outcomes:
+            answered = Lock()
+            answered.acquire()
+            self.when_done(answered.release)
+            left = self._time_left()
+            impatient = timeout is not None and timeout < left
+            with self._waiting():
+                in_time = answered.acquire(timeout=max(timeout or 0, 0) if impatient else left)
+            if not in_time and impatient:
+                with suppress(ValueError):
+                    self._wakers.remove(answered.release)
+                raise _ran_out(timeout)
+        return self._outcome()
+
+    def __await__(self) -> Generator[Any, None, T]:
+        return self._awaited().__await__()
+
+    __iter__ = __await__
+
+    async def _awaited(self) -> T:
+        import asyncio  # slow to import, and already loaded if anything is awaiting
+
+        if self._get_hook is not None:  # made by `map`, `join` and the like
+            return await asyncio.to_thread(self.get)
+        if not self._outcomes:
+            loop, answered = asyncio.get_running_loop(), asyncio.Event()
+
+            def wake() -> None:
+                with suppress(RuntimeError):  # The loop has closed.
+                    loop.call_soon_threadsafe(answered.set)
+
+            self.when_done(wake)
+            with self._waiting(), suppress(TimeoutError):
+                async with asyncio.timeout(None if self._deadline is None else self._time_left()):
+                    await answered.wait()
+        return self._outcome()
+
+    def _waiting(self) -> AbstractContextManager[None]:
+        return _NOTHING_SPECIAL if self.while_waiting is None else self.while_waiting()
+
+    def _time_left(self) -> float:
+        if self._deadline is None:
+            return _FOREVER_S
+        return min(max(self._deadline - monotonic(), 0), _FOREVER_S)
+
+    def _outcome(self) -> T:
+        if not self._outcomes:
+            self._outcomes.append((None, _ran_out(self._timeout_s)))
+            self._wake()
+        value, error = self._outcomes[0]
+        if error is not None:
+            raise error
+        return value if self._convert is None else self._convert(value)
+
+    def _wake(self) -> None:
+        while self._wakers:
+            try:
+                waker = self._wakers.pop()
+            except IndexError:  # Another thread took it.
+                return
+            waker()
+
+
+def _ran_out(timeout_s: float | None) -> WaitTimeout:
+    return WaitTimeout(f"no answer within {timeout_s:g} s; the work itself goes on")

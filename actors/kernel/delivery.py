@@ -1,0 +1,254 @@
+"""Gets messages to a behaviour, or holds them durably until it can take them.
+
+There are two queues. RESULTS waits while the actor is suspended, waking or stuck. SIGNALS waits for
+those too, and also while a chart is busy or a run is between its lives, so that an action's result
+can always get past an event that is waiting for it.
+"""
+
+from typing import TYPE_CHECKING
+
+from cuebook.actors.kernel import supervision, turns
+from cuebook.actors.kernel.errors import ActorEnded
+from cuebook.actors.kernel.head import (
+    CLEANUP,
+    DRAINING,
+    ENDED,
+    LIVE,
+    RESULTS,
+    SIGNALS,
+    UNBOUND,
+    Head,
+    Op,
+)
+from cuebook.actors.kernel.mail import Release, Resume
+from cuebook.journal.codec import encode
+from cuebook.journal.errors import CuebookError
+from cuebook.journal.keys import RESERVED_PREFIX
+from cuebook.journal.limits import over_limit
+from cuebook.journal.messages import ChannelValue, Late, Message, Resolved, Signal, Unread
+from cuebook.journal.outcomes import Failure, failure_from
+
+if TYPE_CHECKING:
+    from cuebook.actors.kernel.resident import Resident
+
+Sent = Signal | ChannelValue
+
+_RELEASED_PER_SLICE = 32
+
+
+def resolve(actor: "Resident", op: Op, resolved: Resolved) -> None:
+    """Close an op, and wake an evicted behaviour only if this can end its wait."""
+    head = actor.head
+    actor.shard.tables.close_op(head, resolved.op, op)
+    if head.wait_needed and not head.suspended and not head.held(RESULTS):
+        if op.wait_mark == head.wait_mark:
+            decisive = resolved.failure is not None and head.wait_ends_on_failure
+            head.wait_needed = 0 if decisive else head.wait_needed - 1
+        if head.wait_needed:
+            actor.journal(resolved)
+            return
+    offer(actor, resolved)
+
+
+def offer(actor: "Resident", message: Message) -> None:
+    head = actor.head
+    if head.phase not in (LIVE, CLEANUP):
+        _dispose(actor, message)
+        supervision.proceed(actor)
+    elif _can_take(actor) and turns.take(actor, message):
+        release_soon(actor)
+    elif head.phase in (LIVE, CLEANUP):  # A cleanup that cannot be run has been skipped by now.
+        actor.shard.tables.hold(head, RESULTS, message)
+
+
+def check_sendable(actor: "Resident", message: Sent) -> None:
+    head = actor.head
+    if not _will_read(head, message):
+        raise _has_ended(head)
+    if type(message) is Signal:
+        actor.shard.code.program(head.code).check_signal(head.entry, message.kind, message.data)
+
+
+def send_to_child(actor: "Resident", op: int, child_op: int, signal: Signal) -> None:
+    shard = actor.shard
+    child_id = shard.tables.child_id(actor.head.id, child_op)
+    try:
+        if child_id is None:
+            raise ActorEnded
+        check_sendable(child := shard.residents.require(child_id), signal)
+    except ActorEnded:
+        shard.post.send(actor, Resolved(op, encode("ended")))
+    except CuebookError as error:
+        shard.post.send(actor, Resolved(op, None, failure_from(error)))
+    else:
+        shard.post.send(child, signal)
+
+
+def on_sent(actor: "Resident", message: Sent) -> None:
+    head, tickets = actor.head, actor.shard.tickets
+    if not _will_read(head, message):
+        _dispose(actor, message)
+        return
+    if type(message) is Signal and message.revives:
+        if head.phase == ENDED:
+            _revive(actor, message)
+            return
+        if head.suspended:
+            _dispose_held(actor, SIGNALS, head.held(SIGNALS))
+            supervision.on_resume(actor, Resume())
+    is_next = head.phase in (LIVE, CLEANUP) and not head.held(SIGNALS)
+    if not (is_next and _can_take(actor) and _give(actor, message)):
+        _hold(actor, RESULTS if is_next and type(message) is ChannelValue else SIGNALS, message)
+    if tickets.cause is not None and not tickets.cause.settle:
+        tickets.delivered(head.id, message.id, "queued")
+
+
+def answer(actor: "Resident", event_id: str, outcome: str, failure: Failure | None = None) -> None:
+    """Tell the sender, whether a caller or the parent, what became of its send."""
+    shard, head = actor.shard, actor.head
+    if event_id.startswith(RESERVED_PREFIX):
+        head.owed_to_parent = tuple(owed for owed in head.owed_to_parent if owed != event_id)
+        value = None if failure else encode(outcome)
+        shard.post.send_to(head.parent, Resolved(int(event_id[1:]), value, failure))
+        return
+    if outcome == "refused":
+        shard.tables.set_seen(head, event_id, False)
+    if (ticket := shard.tickets.delivered(head.id, event_id, outcome)) is not None:
+        ticket.refusal = failure
+
+
+def release_soon(actor: "Resident") -> None:
+    head = actor.head
+    if head.held_next != head.held_first and (
+        head.held(RESULTS) or actor.behaviour is None or not actor.behaviour.busy
+    ):
+        actor.shard.post.send(actor, Release())
+
+
+def on_release(actor: "Resident", _: Release) -> None:
+    head = actor.head
+    if head.phase not in (LIVE, CLEANUP):
+        _release_to_nobody(actor)
+    elif actor.behaviour is not None or (not head.stuck and _wake(actor)):
+        for _slot in range(_RELEASED_PER_SLICE):
+            if not _release_one(actor):
+                break
+        else:
+            release_soon(actor)
+    supervision.proceed(actor)
+
+
+def _release_one(actor: "Resident") -> bool:
+    shard, head = actor.shard, actor.head
+    queue = RESULTS if head.held(RESULTS) else SIGNALS
+    if head.suspended or head.phase not in (LIVE, CLEANUP) or not head.held(queue):
+        return False
+    shard.post.work += 1
+    message = shard.tables.first_held(head, queue)
+    if not isinstance(message, Signal | ChannelValue):
+        taken = turns.take(actor, message)
+    elif not _will_read(head, message):
+        _dispose(actor, message)
+        taken = True
+    else:
+        # One sender does not wait for the events that queued behind its own.
+        cause = shard.tickets.cause
+        inherited = cause if cause is not None and cause.delivery is None else None
+        shard.tickets.cause = shard.tickets.sender(head.id, message.id) or inherited
+        taken = _give(actor, message)
+        shard.tickets.cause = cause
+    if taken:
+        shard.tables.drop_first_held(head, queue)
+    return taken
+
+
+def _release_to_nobody(actor: "Resident") -> None:
+    head = actor.head
+    read_later = head.has_future or (head.phase == DRAINING and head.wants_cleanup)
+    queue = RESULTS if head.held(RESULTS) or read_later else SIGNALS
+    if head.held(queue):
+        _dispose_held(actor, queue, min(head.held(queue), _RELEASED_PER_SLICE))
+        actor.shard.post.send(actor, Release())
+
+
+def _dispose_held(actor: "Resident", queue: int, count: int) -> None:
+    for _ in range(count):
+        message = actor.shard.tables.first_held(actor.head, queue)
+        actor.shard.tables.drop_first_held(actor.head, queue)
+        if queue == RESULTS and type(message) is ChannelValue and _will_read(actor.head, message):
+            actor.shard.tables.hold(actor.head, SIGNALS, message)
+        else:
+            _dispose(actor, message)
+
+
+def _dispose(actor: "Resident", message: Message) -> None:
+    """Account for a message that no ordinary code will see."""
+    head = actor.head
+    if type(message) is Resolved:
+        if head.phase == DRAINING:
+            turns.record(actor, message)
+        else:
+            actor.journal(Late(message.op, message.value, message.failure))
+    elif isinstance(message, Signal | ChannelValue):
+        if actor.shard.tickets.sender(head.id, message.id) is not None:
+            answer(actor, message.id, "refused", failure_from(_has_ended(head)))
+        else:
+            actor.journal(Unread(*message[:3]))
+            answer(actor, message.id, "ended")
+
+
+def _hold(actor: "Resident", queue: int, message: Sent) -> None:
+    head, limit = actor.head, actor.shard.limits.held_mail
+    if head.held(queue) >= limit:
+        error = over_limit(f"the mailbox of {head.key}", limit + 1, "held_mail", limit)
+        answer(actor, message.id, "refused", failure_from(error))
+        return
+    actor.shard.tables.hold(head, queue, message)
+    if head.suspended or head.stuck or head.open_counts[UNBOUND]:
+        answer(actor, message.id, "held")
+
+
+def _give(actor: "Resident", message: Sent) -> bool:
+    if actor.behaviour is None or (actor.behaviour.busy and type(message) is Signal):
+        return False
+    if message.id.startswith(RESERVED_PREFIX):
+        actor.head.owed_to_parent += (message.id,)
+    return turns.take(actor, message)
+
+
+def _revive(actor: "Resident", signal: Signal) -> None:
+    head = actor.head
+    head.stuck = None
+    while actor.behaviour is None and not head.stuck and not turns.wake(actor) and actor.waking:
+        pass
+    if not _give(actor, signal):
+        reason = ActorEnded(f"{head.key} cannot be started again: {head.stuck or 'it never ran'}")
+        answer(actor, signal.id, "refused", failure_from(reason))
+
+
+def _can_take(actor: "Resident") -> bool:
+    head = actor.head
+    if head.suspended or head.held_next[RESULTS] != head.held_first[RESULTS]:
+        return False
+    return actor.behaviour is not None or (not head.stuck and not actor.waking and _wake(actor))
+
+
+def _wake(actor: "Resident") -> bool:
+    awake = turns.wake(actor)
+    if actor.waking is not None:
+        actor.shard.post.send(actor, Release())
+    return awake
+
+
+def _will_read(head: Head, message: Sent) -> bool:
+    if head.has_future:
+        return True
+    if isinstance(message, Signal):
+        # A child has had its one ending reported, so only a root can be revived.
+        return message.revives and head.phase == ENDED and not head.parent
+    return head.phase == CLEANUP or (head.phase == DRAINING and head.wants_cleanup)
+
+
+def _has_ended(head: Head) -> ActorEnded:
+    state = f"has ended {head.ending}" if head.phase == ENDED else "is ending"
+    return ActorEnded(f"{head.key} {state}, and takes nothing new")

@@ -1,0 +1,281 @@
+"""Takes a shard's requests, and answers them after the commit."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from logging import WARNING
+from typing import TYPE_CHECKING, Any, get_args
+
+from cuebook.actors.kernel import delivery, requests, starting
+from cuebook.actors.kernel.head import ENDED
+from cuebook.actors.kernel.log import log_now
+from cuebook.actors.kernel.mail import Recover
+from cuebook.actors.kernel.ports import Envelope, ReplyTo, fail
+from cuebook.actors.kernel.queries import Queries
+from cuebook.actors.kernel.requests import Receipt, Summary, summarise
+from cuebook.journal.entries import unpack_entry
+from cuebook.journal.errors import CuebookError
+from cuebook.journal.messages import ChannelValue, Start
+
+if TYPE_CHECKING:
+    from cuebook.actors.kernel.resident import Resident
+    from cuebook.actors.kernel.shard import Shard
+
+_QUERIES = frozenset(get_args(requests.Query))
+_FROM_THE_RUNNER = (requests.Began, requests.Landed)
+# Asking these again is harmless, so a failed commit need not fail them.
+_PATIENT = (requests.AwaitEnd, requests.AwaitIdle)
+
+
+class Desk:
+    def __init__(self, shard: "Shard") -> None:
+        self._shard = shard
+        self.queries = Queries(shard.tables)
+        self.intake: deque[Envelope] = deque()
+        self._batch: list[Envelope] = []
+        self._current: Envelope | None = None
+        self._answers: list[tuple[ReplyTo | None, Callable[[], Any]]] = []
+        self._end_waiters: dict[int, list[ReplyTo]] = {}
+        self._idle_waiters: list[tuple[ReplyTo, bool]] = []
+        self._purge_waiters: list[ReplyTo] = []
+        self._ended: list[Resident] = []
+
+    def take(self, limit: int) -> None:
+        tickets = self._shard.tickets
+        for _ in range(min(limit, len(self.intake))):
+            self._current = envelope = self.intake.popleft()
+            self._batch.append(envelope)
+            request, reply_to = envelope.message, envelope.reply_to
+            try:
+                if type(request) in _QUERIES:
+                    self._answers.append((reply_to, partial(self.queries.answer, request)))
+                else:
+                    _HANDLERS[type(request)](self, request, reply_to)
+            except CuebookError as error:
+                # Handlers raise before they change anything.
+                self._answers.append((reply_to, partial(_raise, error)))
+            tickets.done(tickets.cause)
+            tickets.cause = None
+        self._current = None
+
+    def ended(self, actor: "Resident") -> None:
+        self._ended.append(actor)
+        # What is still in its mailbox will be refused when its turn comes.
+        waiting = [getattr(mail.message, "id", None) for mail in actor.actor_inbox]
+        self._shard.tickets.all_delivered(actor.head.id, "ignored", but=set(waiting))
+
+    def committed(self) -> None:
+        shard = self._shard
+        self._batch.clear()
+        settled, shard.tickets.settled = shard.tickets.settled, []
+        for ticket in settled:
+            del shard.tickets.unanswered[ticket]
+            if ticket.reply_to is not None:
+                receipt = partial(self._receipt, ticket.actor, ticket.delivery, ticket.refusal)
+                self._answers.append((ticket.reply_to, receipt))
+        for actor in self._ended:
+            if actor.head.phase == ENDED:
+                for reply_to in self._end_waiters.pop(actor.head.id, ()):
+                    reply_to.set(summarise(actor.head))
+        self._ended.clear()
+        self._give_answers()
+        if self._purge_waiters and not shard.purger.busy:
+            while self._purge_waiters:
+                self._purge_waiters.pop().set(None)
+        if self._idle_waiters:
+            self._answer_idle_waiters()
+
+    def roll_back(self, error: Exception, *, try_again: bool) -> None:
+        """Deal with the uncommitted batch. The store has been rolled back."""
+        self._answers.clear()
+        self._ended.clear()
+        in_batch = {id(envelope.reply_to) for envelope in self._batch}
+        for ticket in self._shard.tickets.unanswered:
+            if id(ticket.reply_to) not in in_batch:  # It is durable, and will still take effect.
+                self._answer_later(ticket.reply_to, self._receipt, ticket.actor, ticket.delivery)
+        self._purge_waiters = [each for each in self._purge_waiters if id(each) not in in_batch]
+        taken = len(self._batch)
+        if not try_again:  # The store may stay broken, and nobody should queue behind it.
+            self._batch += self.intake
+            self.intake.clear()
+        again = []
+        for index, envelope in enumerate(self._batch):
+            request, reply_to = envelope.message, envelope.reply_to
+            if isinstance(request, _FROM_THE_RUNNER) and index < taken:
+                continue
+            if envelope is self._current:
+                fail(reply_to, error)
+            elif type(request) in _QUERIES:
+                self._answer_later(reply_to, self.queries.answer, request)
+            elif try_again or reply_to is None or isinstance(request, _PATIENT):
+                again.append(envelope)
+            else:
+                fail(reply_to, error)
+        self.intake.extendleft(reversed(again))
+        self._batch, self._current = [], None
+        self._give_answers()
+
+    @property
+    def choked_on_request(self) -> bool:
+        return self._current is not None
+
+    def fail_waiters(self, actor_id: int, error: Exception) -> None:
+        for reply_to in self._end_waiters.pop(actor_id, ()):
+            fail(reply_to, error)
+
+    def close(self, error: Exception) -> None:
+        for reply_to in (
+            *(envelope.reply_to for envelope in (*self._batch, *self.intake)),
+            *(ticket.reply_to for ticket in self._shard.tickets.unanswered),
+            *(each for waiters in self._end_waiters.values() for each in waiters),
+            *(each for each, _ in self._idle_waiters),
+            *self._purge_waiters,
+        ):
+            fail(reply_to, error)
+
+    def _answer_later(
+        self, reply_to: ReplyTo | None, answer: Callable[..., Any], *args: Any
+    ) -> None:
+        self._answers.append((reply_to, partial(answer, *args)))
+
+    def _give_answers(self) -> None:
+        answers, self._answers = self._answers, []
+        for reply_to, answer in answers:
+            try:
+                value = answer()
+            except Exception as error:
+                if reply_to is None:
+                    log_now(WARNING, "request_refused", error=str(error))
+                fail(reply_to, error)
+            else:
+                if reply_to is not None:
+                    reply_to.set(value)
+
+    def _answer_idle_waiters(self) -> None:
+        shard = self._shard
+        if shard.has_work():
+            return
+        waiters, self._idle_waiters = self._idle_waiters, []
+        for reply_to, actions_too in waiters:
+            if actions_too and shard.flights:
+                self._idle_waiters.append((reply_to, actions_too))
+            else:
+                reply_to.set(shard.next_due())
+
+    def _summary(self, actor_id: int) -> Summary:
+        actor = self._shard.residents.touched.get(actor_id)
+        return summarise(self.queries.head(actor_id) if actor is None else actor.head)
+
+    def _receipt(self, actor_id: int, *rest: Any) -> Receipt:
+        return Receipt(self._summary(actor_id), *rest)
+
+    def _already_started(self, actor_id: int) -> Receipt:
+        first: Any
+        if history := self._shard.store.history(actor_id, 0):
+            first = unpack_entry(history[0]).message
+        else:
+            first = self._shard.residents.require(actor_id).actor_inbox[0].message
+        assert type(first) is Start
+        return Receipt(self._summary(actor_id), first_start=(first.args, first.kwargs))
+
+    def _start_root(self, request: requests.StartRoot, reply_to: ReplyTo) -> None:
+        shard = self._shard
+        if (existing := shard.tables.root_id(request.namespace, request.key)) is not None:
+            self._answer_later(reply_to, self._already_started, existing)
+            return
+        actor = starting.new_root(shard, request)
+        shard.tickets.issue(reply_to, actor.head.id, request.settle)
+        starting.start_root(actor, request)
+
+    def _send(self, request: requests.Send, reply_to: ReplyTo | None) -> None:
+        shard, message = self._shard, request.message
+        actor = shard.residents.require(request.actor)
+        if shard.tables.has_seen(actor.head, message.id):
+            self._answer_later(reply_to, self._receipt, request.actor, "duplicate")
+            return
+        delivery.check_sendable(actor, message)
+        shard.tables.set_seen(actor.head, message.id, True)
+        shard.residents.touched[request.actor] = actor
+        ticket = shard.tickets.issue(reply_to, request.actor, request.settle)
+        shard.tickets.await_delivery(ticket, message.id)
+        shard.post.send(actor, message)
+
+    def _send_by_token(self, request: requests.SendByToken, reply_to: ReplyTo) -> None:
+        claim = self.queries.claim(request.token, for_channel=True)
+        value = ChannelValue(request.id, claim.channel or "", request.value)
+        self._send(requests.Send(claim.actor, value, False), reply_to)
+
+    def _command(self, request: requests.Command, reply_to: ReplyTo) -> None:
+        actor = self._shard.residents.require(request.actor)
+        self._shard.tickets.issue(reply_to, request.actor, request.settle)
+        self._shard.post.send(actor, request.control)
+
+    def _await_end(self, request: requests.AwaitEnd, reply_to: ReplyTo) -> None:
+        actor = self._shard.residents.require(request.actor)
+        waiters = self._end_waiters.setdefault(request.actor, [])
+        if len(waiters).bit_count() == 1:  # now and then, forget callers that gave up
+            waiters[:] = [waiter for waiter in waiters if not waiter.done()]
+        waiters.append(reply_to)
+        if actor.head.phase == ENDED:
+            self._ended.append(actor)
+
+    def _purge(self, request: requests.Purge, reply_to: ReplyTo) -> None:
+        root = self._shard.residents.require(request.actor)
+        self._shard.purger.check(root.head)
+        if root.actor_inbox:  # Its mail may revive it, so decide after that.
+            self.intake.append(self._batch.pop())
+            return
+        self._shard.purger.begin(root)
+        self._purge_waiters.append(reply_to)
+
+    def _fire_timer(self, request: requests.FireTimer, reply_to: ReplyTo) -> None:
+        shard, timer = self._shard, request.timer
+        if shard.timers.is_armed(timer) and not shard.residents.require(timer.actor).head.suspended:
+            shard.tickets.issue(reply_to, timer.actor, True)
+            shard.timers.fire(timer)
+        else:
+            self._answer_later(reply_to, lambda: None)
+
+    def _remember(self, request: requests.Remember, reply_to: ReplyTo | None) -> None:
+        self._shard.tables.put_fact(*request)
+        self._answer_later(reply_to, lambda: None)
+
+    def _rebind(self, _: requests.Rebind, reply_to: ReplyTo | None) -> None:
+        flights = self._shard.flights
+        waiting, flights.unbound_actors = flights.unbound_actors, {}
+        for actor_id in waiting:
+            self._shard.post.send_to(actor_id, Recover())
+        self._answer_later(reply_to, lambda: None)
+
+    def _await_idle(self, request: requests.AwaitIdle, reply_to: ReplyTo) -> None:
+        self._idle_waiters.append((reply_to, request.actions_too))
+
+    def _stats(self, _: requests.GetStats, reply_to: ReplyTo) -> None:
+        self._answer_later(reply_to, self._shard.stats)
+
+    def _began(self, request: requests.Began, _: None) -> None:
+        self._shard.flights.began(*request)
+
+    def _landed(self, request: requests.Landed, _: None) -> None:
+        self._shard.flights.landed(*request)
+
+
+def _raise(error: Exception) -> None:
+    raise error
+
+
+_HANDLERS: dict[type, Callable[[Desk, Any, Any], None]] = {
+    requests.StartRoot: Desk._start_root,
+    requests.Send: Desk._send,
+    requests.SendByToken: Desk._send_by_token,
+    requests.Command: Desk._command,
+    requests.AwaitEnd: Desk._await_end,
+    requests.Purge: Desk._purge,
+    requests.FireTimer: Desk._fire_timer,
+    requests.Remember: Desk._remember,
+    requests.Rebind: Desk._rebind,
+    requests.AwaitIdle: Desk._await_idle,
+    requests.GetStats: Desk._stats,
+    requests.Began: Desk._began,
+    requests.Landed: Desk._landed,
+}

@@ -1,0 +1,194 @@
+"""The attempts that are queued or running in this process.
+
+The runner hears of a flight, or of its cancellation, only after the commit that decided it.
+"""
+
+from typing import TYPE_CHECKING
+
+from sortedcontainers import SortedDict
+
+from cuebook.actors.kernel.head import Head
+from cuebook.actors.kernel.mail import Attempted
+from cuebook.actors.kernel.ports import Flight
+from cuebook.journal.messages import Late
+
+if TYPE_CHECKING:
+    from cuebook.actors.kernel.shard import Shard
+
+
+class Flights:
+    def __init__(self, shard: "Shard") -> None:
+        self._shard = shard
+        self._open: dict[int, dict[int, Flight]] = {}  # by actor and op, until journaled
+        self._abandoned: dict[int, set[Flight]] = {}  # still running, and no longer awaited
+        self._timeouts: SortedDict[tuple[int, int, int, int], Flight] = SortedDict()
+        self.unbound_actors: dict[int, None] = {}
+        self._clear_batch()
+
+    def __len__(self) -> int:
+        return sum(map(len, self._open.values()))
+
+    def __bool__(self) -> bool:
+        return bool(self._open)
+
+    @property
+    def next_timeout(self) -> int | None:
+        return self._timeouts.peekitem(0)[0][0] if self._timeouts else None
+
+    def get(self, actor: int, op: int) -> Flight | None:
+        flights = self._open.get(actor)
+        return flights.get(op) if flights else None
+
+    def has_abandoned(self, actor: int) -> bool:
+        return actor in self._abandoned
+
+    def add(self, flight: Flight, head: Head) -> None:
+        self._open.setdefault(flight.actor, {})[flight.op] = flight
+        self._added.append((flight, head))
+        if flight.step:
+            flight.cause = self._shard.tickets.extend()
+
+    def remove(self, actor: int, op: int) -> Flight | None:
+        flight = self._pop(actor, op)
+        if flight is not None:
+            self._removed.append(flight)
+            self._end_waits(flight)
+        return flight
+
+    def stop_all(self, actor: int) -> bool:
+        """Withdraw what is queued and flag what is running. Say whether anything may be running."""
+        flights = self._open.get(actor, {}).values()
+        running = [flight for flight in flights if not self._withdraw(flight)]
+        self._to_flag += running
+        return bool(running) or actor in self._abandoned
+
+    def abandon(self, actor: int, op: int) -> None:
+        flight = self.remove(actor, op)
+        if flight is None or self._withdraw(flight):
+            return
+        if flight.landed is None:
+            self._give_up_on(flight)
+        elif flight not in self._abandoned.get(actor, ()):
+            self._send_late(flight, flight.landed)
+
+    def began(self, flight: Flight, time: int) -> None:
+        if flight.timeout_ns is not None and self.get(flight.actor, flight.op) is flight:
+            flight.timeout_due = time + flight.timeout_ns
+            self._timeouts[_timeout_key(flight, flight.timeout_due)] = flight
+
+    def landed(self, flight: Flight, outcome: Attempted) -> None:
+        abandoned = self._abandoned.get(flight.actor)
+        if abandoned and flight in abandoned:
+            self._stop_tracking(flight)
+            self._send_late(flight, outcome)
+        else:
+            self._report(flight, outcome)
+
+    def expire(self, now: int) -> None:
+        while (due := self.next_timeout) is not None and due <= now:
+            flight = self._timeouts.peekitem(0)[1]
+            self._give_up_on(flight)
+            self._report(flight, self._shard.runner.timed_out(flight))
+
+    def committed(self, *, launch: bool) -> None:
+        for flight in self._to_flag:
+            flight.cancelled = True
+        for flight in self._to_interrupt:
+            _interrupt(flight)
+        ready = []
+        for flight, head in self._added:
+            if flight.step:
+                flight.context = head.view.data
+            if not flight.withdrawn:
+                ready.append(flight)
+        self._clear_batch()
+        if ready and launch:
+            self._shard.runner.launch(ready)
+
+    def roll_back(self) -> None:
+        """Keep what is really running or has really landed, as of the last commit."""
+        for flight in reversed(self._removed):
+            self._open.setdefault(flight.actor, {})[flight.op] = flight
+            if flight.landed is None:
+                self._stop_tracking(flight)
+        never_launched = {flight for flight, _ in self._added}
+        for flight in self._all():
+            flight.cause = None
+            if flight.withdrawn or flight in never_launched:
+                self._pop(flight.actor, flight.op)
+        self._clear_batch()
+
+    def report_again(self) -> None:
+        for flight in self._all():
+            if flight.landed is not None:
+                self._report(flight, flight.landed)
+
+    def withdraw_all(self) -> bool:
+        """For closing: say whether any action is still running, with a result that is wanted."""
+        for flight, _ in self._added:
+            self._withdraw(flight)
+        running = [each for each in self._all() if not self._withdraw(each)]
+        return bool(running)
+
+    def interrupt_all(self) -> None:
+        for flight in self._all():
+            _interrupt(flight)
+
+    def _all(self) -> list[Flight]:
+        return [flight for flights in self._open.values() for flight in flights.values()]
+
+    def _pop(self, actor: int, op: int) -> Flight | None:
+        flights = self._open.get(actor)
+        flight = flights.pop(op, None) if flights else None
+        if flight is not None and not flights:
+            del self._open[actor]
+        return flight
+
+    def _withdraw(self, flight: Flight) -> bool:
+        flight.withdrawn = flight.withdrawn or flight.claim()
+        return flight.withdrawn
+
+    def _report(self, flight: Flight, outcome: Attempted) -> None:
+        flight.landed = outcome
+        tickets = self._shard.tickets
+        tickets.cause = flight.cause
+        self._shard.post.send_to(flight.actor, outcome)
+        tickets.cause = None
+        self._end_waits(flight)
+
+    def _end_waits(self, flight: Flight) -> None:
+        if flight.cause is not None:
+            self._shard.tickets.done(flight.cause)
+            flight.cause = None
+        if flight.timeout_due is not None:
+            del self._timeouts[_timeout_key(flight, flight.timeout_due)]
+            flight.timeout_due = None
+
+    def _give_up_on(self, flight: Flight) -> None:
+        self._abandoned.setdefault(flight.actor, set()).add(flight)
+        self._to_interrupt.append(flight)
+
+    def _stop_tracking(self, flight: Flight) -> None:
+        abandoned = self._abandoned.get(flight.actor, set())
+        abandoned.discard(flight)
+        if not abandoned:
+            self._abandoned.pop(flight.actor, None)
+
+    def _send_late(self, flight: Flight, outcome: Attempted) -> None:
+        self._shard.post.send_to(flight.actor, Late(flight.op, outcome.value, outcome.failure))
+
+    def _clear_batch(self) -> None:
+        self._added: list[tuple[Flight, Head]] = []
+        self._removed: list[Flight] = []
+        self._to_flag: list[Flight] = []
+        self._to_interrupt: list[Flight] = []
+
+
+def _timeout_key(flight: Flight, due: int) -> tuple[int, int, int, int]:
+    return due, flight.actor, flight.op, flight.attempt
+
+
+def _interrupt(flight: Flight) -> None:
+    flight.cancelled = flight.interrupted = True
+    if (interrupt := flight.interrupt) is not None:
+        interrupt()

@@ -1,0 +1,170 @@
+"""The kernel's own state of one actor: enough to supervise it without running its code."""
+
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import Final, NamedTuple
+
+from cuebook.journal.behaviour import View
+from cuebook.journal.codec import Packed, pack, unpack
+from cuebook.journal.effects import Restart
+from cuebook.journal.outcomes import Failure, Status
+
+# A run's phases. It ends well by LIVE, CLOSING, ENDED, and aborts by way of DRAINING and CLEANUP.
+LIVE: Final = 0
+DRAINING: Final = 1  # waiting for bound children and running actions
+CLEANUP: Final = 2
+CLOSING: Final = 3  # waiting for bound children; its code will not run again
+ENDED: Final = 4
+
+# What an open op is.
+TIMER: Final = 0
+CHILD: Final = 1
+ANSWER: Final = 2  # its `Resolved` will come as mail
+ACTION: Final = 3  # queued or running
+BACKOFF: Final = 4
+PARKED: Final = 5
+UNBOUND: Final = 6  # no such action is registered
+
+# The two queues of held mail.
+RESULTS: Final = 0
+SIGNALS: Final = 1
+
+NO_VIEW = View()
+
+
+class Op(NamedTuple):
+    kind: int
+    ref: int = 0
+    """A child's id, or when a timer or back-off is due."""
+    name: str = ""
+    args: Packed = b""
+    step: bool = False
+    attempt: int = 1
+    maybe_ran: bool = False
+    """This attempt was in flight when the system stopped."""
+    wait_mark: int = -1
+    """Equals `Head.wait_mark` if the evicted behaviour waits for this op."""
+
+
+@dataclass(slots=True)
+class Head:
+    """Rewritten by each commit that touches the actor, so nothing in it grows with the work.
+
+    Fields are stored by position: add new ones at the end, with a default.
+    """
+
+    id: int
+    key: str
+    namespace: str
+    annotations: dict[str, str]
+    placement: int
+    root: int
+    created: int
+    language: str
+    name: str
+    code: bytes
+    catalogue: bytes
+    """The hash of what was registered when the tree's root started. Children are linked from it."""
+    registered_as: str = ""
+    entry: str = ""
+    deadline: int | None = None
+    deadline_set_by: str = ""
+    has_deadline_timer: bool = False
+    """False if its parent's timer will do."""
+    parent: int = 0
+    parent_key: str | None = None
+    parent_op: int = 0
+    detached: bool = False
+    depth: int = 0
+
+    run: bytes = b""
+    run_position: int = 0
+    position: int = 0
+    """The length of the history."""
+    time: int = 0
+    """Of the last entry."""
+    next_op: int = 1
+    snapshot_due: int = 0
+    view: View = NO_VIEW
+
+    phase: int = LIVE
+    suspended: bool = False
+    terminated: bool = False
+    wants_cleanup: bool = False
+    grace_due: int | None = None
+    sweeps: int = 0
+    """How many walks over the open ops are under way."""
+    ending: str = ""
+    value: Packed | None = None
+    failure: Failure | None = None
+    cleanup_errors: tuple[Failure, ...] = ()
+    restart: Restart | None = None
+    ended: int | None = None
+
+    ops: dict[int, Op] = field(default_factory=dict)
+    """A few open ops. The others have rows of their own."""
+    spilled_ops: int = 0
+    open_counts: list[int] = field(default_factory=lambda: [0] * 7)
+    """By kind."""
+    wait_mark: int = 0
+    wait_needed: int = 0
+    """While above zero, results are journaled without waking the behaviour."""
+    wait_ends_on_failure: bool = False
+    blocked_by: str | None = None
+    """Why an action was last parked or found unbound."""
+    stuck: str | None = None
+    """Why the behaviour cannot be run."""
+
+    held_first: list[int] = field(default_factory=lambda: [0, 0])
+    held_next: list[int] = field(default_factory=lambda: [0, 0])
+    seen: tuple[bytes, ...] = ()
+    """Hashes of the first few event ids. The others have rows of their own."""
+    seen_spilled: bool = False
+    owed_to_parent: tuple[str, ...] = ()
+    """Ids of the parent's signals that await a `Delivery`."""
+
+    listed_status: str = ""
+    listed_awake: bool = False
+
+    @property
+    def status(self) -> str:
+        if self.phase == ENDED:
+            return self.ending
+        if self.suspended:
+            return "SUSPENDED"
+        return "RUNNING" if self.ending in ("", Status.DONE) else "CANCELLING"
+
+    @property
+    def has_future(self) -> bool:
+        """Whether ordinary code will run again, in this run or the next."""
+        return self.phase == LIVE or self.restart is not None
+
+    @property
+    def waiting_for(self) -> str | None:
+        if self.phase in (DRAINING, CLOSING):
+            children, actions = self.open_counts[CHILD], self.open_counts[ACTION]
+            return f"{children} children and {actions} running actions to end"
+        blocked = self.open_counts[PARKED] or self.open_counts[UNBOUND]
+        return self.stuck or (self.blocked_by if blocked else self.view.waiting_for)
+
+    def held(self, queue: int) -> int:
+        return self.held_next[queue] - self.held_first[queue]
+
+
+_field_values = attrgetter(*(each.name for each in fields(Head)))
+
+
+def pack_head(head: Head) -> bytes:
+    return pack(_field_values(head))
+
+
+def unpack_head(data: bytes) -> Head:
+    head = Head(*unpack(data))
+    head.view = View(*head.view)
+    head.failure = head.failure and Failure(*head.failure)
+    head.restart = head.restart and Restart(*head.restart)
+    head.cleanup_errors = tuple([Failure(*each) for each in head.cleanup_errors])
+    head.ops = {number: Op(*op) for number, op in head.ops.items()}
+    head.open_counts = list(head.open_counts)
+    head.held_first, head.held_next = list(head.held_first), list(head.held_next)
+    return head

@@ -1,0 +1,65 @@
+"""Deleting ended trees. The root vanishes at once, and the rest goes a slice at a time."""
+
+from typing import TYPE_CHECKING
+
+from cuebook.actors.kernel import tables
+from cuebook.actors.kernel.errors import PurgeRefused
+from cuebook.actors.kernel.head import Head
+from cuebook.actors.kernel.tables import one
+
+if TYPE_CHECKING:
+    from cuebook.actors.kernel.resident import Resident
+    from cuebook.actors.kernel.shard import Shard
+
+_ACTORS_PER_SLICE = 64
+_ROWS_PER_SLICE = 256
+
+
+class Purger:
+    def __init__(self, shard: "Shard") -> None:
+        self._shard = shard
+        self._store = shard.store
+        self.busy = bool(self._store.scan(tables.PURGING, 1))
+
+    def check(self, head: Head) -> None:
+        if head.parent:
+            raise PurgeRefused(f"{head.key} is a child: purge the root of its tree")
+        if not self._shard.tables.tree_has_ended(head):
+            raise PurgeRefused(f"{head.key} or one of its detached descendants has not ended")
+
+    def begin(self, root: "Resident") -> None:
+        self._store.delete(tables.root_key(root.head.namespace, root.head.key))
+        self._store.put(one(tables.PURGING, root.head.id), b"")
+        self._delete_head(root)
+        self.busy = True
+
+    def work(self) -> None:
+        marked = self._store.scan(tables.PURGING, _ACTORS_PER_SLICE)
+        self.busy = bool(marked)
+        for key, _ in marked:
+            actor_id = int.from_bytes(key[1:])
+            if (actor := self._shard.residents.get(actor_id)) is not None:
+                if actor.actor_inbox:
+                    continue
+                self._delete_head(actor)
+            if not self._delete_rows(actor_id):
+                return
+            self._store.delete(key)
+
+    def _delete_head(self, actor: "Resident") -> None:
+        self._shard.tables.unlist(actor.head, self._shard.residents.counts)
+        self._shard.residents.drop(actor)
+        for table in (tables.HEADS, tables.SNAPSHOTS, tables.AWAKE):
+            self._store.delete(one(table, actor.head.id))
+
+    def _delete_rows(self, actor_id: int) -> bool:
+        """Say whether that was the last of them."""
+        for table in (tables.CHILDREN, tables.SEEN, tables.CHANNELS):
+            rows = self._store.scan(one(table, actor_id), _ROWS_PER_SLICE)
+            for key, value in rows:
+                self._store.delete(key)
+                if table == tables.CHILDREN:
+                    self._store.put(tables.PURGING + value, b"")
+            if len(rows) == _ROWS_PER_SLICE:
+                return False
+        return self._store.drop_history(actor_id, _ROWS_PER_SLICE // 8)

@@ -1,0 +1,97 @@
+"""Rebuilds a behaviour from its history, checking each effect against the record.
+
+Waking an evicted actor, recovering from a crash and `cuebook replay` all come through here.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
+from typing import get_args
+
+from cuebook.actors.kernel.post import LONG_TURN_WORK
+from cuebook.journal.behaviour import Behaviour, Program
+from cuebook.journal.effects import Effect
+from cuebook.journal.entries import Entry, pack_entry, unpack_entry
+from cuebook.journal.errors import CuebookError, StoreDamaged
+from cuebook.journal.messages import Continue, Message, Start
+
+_FOR_BEHAVIOURS = frozenset(get_args(Message))
+
+
+class Divergence(CuebookError):
+    """Replayed code did something other than what the history records."""
+
+    def __init__(self, position: int, recorded: Effect | None, replayed: Effect | None) -> None:
+        self.position = position
+        self.recorded = recorded
+        self.replayed = replayed
+        super().__init__(
+            f"replay differs at message {position}: "
+            f"recorded {_outline(recorded)}, replayed {_outline(replayed)}"
+        )
+
+
+class Replay:
+    """Feeds one actor's entries to its behaviour, from a run's start or from a snapshot."""
+
+    def __init__(
+        self,
+        read: Callable[[int], Sequence[bytes]],
+        program_for: Callable[[Start], Program],
+        position: int,
+        behaviour: Behaviour | None = None,
+    ) -> None:
+        self._read = read
+        self._program_for = program_for
+        self._page: Iterator[bytes] = iter(())
+        self.position = position
+        """Of the next entry."""
+        self.behaviour = behaviour
+
+    def step(self) -> Entry:
+        data = next(self._page, None)
+        if data is None:
+            self._page = iter(self._read(self.position))
+            if (data := next(self._page, None)) is None:
+                raise StoreDamaged(f"message {self.position} is missing from the history")
+        entry = time, message, recorded = unpack_entry(data)
+        if type(message) is Start:
+            self.close()
+            if runs_code(message, time):
+                self.behaviour = self._program_for(message).behaviour()
+        if self.behaviour is not None and type(message) in _FOR_BEHAVIOURS:
+            replayed = self.behaviour.handle(message, time)  # type: ignore[arg-type]
+            if pack_entry(time, message, replayed) != data:
+                self._compare(recorded, replayed)
+        self.position += 1
+        return entry
+
+    def advance(self, end: int, work: int) -> bool:
+        """Replay towards `end` for about `work` messages, and say whether it was reached."""
+        while self.position < end and work > 0:
+            work -= LONG_TURN_WORK if type(self.step().message) is Continue else 1
+        return self.position == end
+
+    def close(self) -> None:
+        if self.behaviour is not None:
+            self.behaviour.close()
+            self.behaviour = None
+
+    def _compare(self, recorded: Sequence[Effect], replayed: Sequence[Effect]) -> None:
+        for old, new in zip_longest(recorded, replayed):
+            if type(old) is not type(new) or _substance(old) != _substance(new):
+                raise Divergence(self.position, old, new)
+
+
+def runs_code(start: Start, time: int) -> bool:
+    """A run that starts past its deadline, or whose code would not load, aborts at once."""
+    return bool(start.code) and (start.deadline is None or time < start.deadline)
+
+
+def _substance(effect: Effect) -> list[object]:
+    return [value for name, value in effect._asdict().items() if name != "line"]
+
+
+def _outline(effect: Effect | None) -> str:
+    if effect is None:
+        return "nothing"
+    return f"{type(effect).__name__} {getattr(effect, 'name', '')}".rstrip()

@@ -1,0 +1,266 @@
+"""All that can be asked of a shard, as plain data. No answer is given before its commit is synced.
+
+A request with `settle` is answered once the turns and chart actions that it caused are over.
+Without it, only the kernel's own cascades are waited for.
+"""
+
+from typing import Any, NamedTuple
+
+from cuebook.actors.kernel.head import ENDED, Head
+from cuebook.actors.kernel.mail import Attempted, Control
+from cuebook.actors.kernel.ports import Flight, Pinned
+from cuebook.actors.kernel.tables import Timer
+from cuebook.journal.behaviour import View
+from cuebook.journal.codec import Packed
+from cuebook.journal.messages import ChannelValue, Signal
+from cuebook.journal.outcomes import Failure
+
+
+class Summary(NamedTuple):
+    """An actor as of one commit."""
+
+    id: int
+    root: int
+    placement: int
+    key: str
+    namespace: str
+    annotations: dict[str, str]
+    language: str
+    name: str
+    entry: str
+    status: str
+    parent_key: str | None
+    parent_op: int
+    detached: bool
+    created: int
+    ended: int | None
+    deadline: int | None
+    waiting_for: str | None
+    view: View
+    value: Packed | None
+    failure: Failure | None
+    cleanup_errors: tuple[Failure, ...]
+    run_position: int
+    position: int
+
+
+def summarise(head: Head) -> Summary:
+    ended = head.phase == ENDED
+    return Summary(
+        head.id,
+        head.root,
+        head.placement,
+        head.key,
+        head.namespace,
+        head.annotations,
+        head.language,
+        head.name,
+        head.entry,
+        head.status,
+        head.parent_key,
+        head.parent_op,
+        head.detached,
+        head.created,
+        head.ended,
+        head.deadline,
+        None if ended else head.waiting_for,
+        head.view,
+        head.value if ended else None,
+        head.failure if ended else None,
+        head.cleanup_errors,
+        head.run_position,
+        head.position,
+    )
+
+
+class Receipt(NamedTuple):
+    """The answer to `StartRoot`, `Send`, `Command` and `FireTimer`."""
+
+    summary: Summary
+    delivery: str | None = None
+    refusal: Failure | None = None
+    """Why the delivery is `refused`."""
+    first_start: tuple[Packed, Packed] | None = None
+    """If the key was in use: the `args` and `kwargs` that it was started with."""
+
+
+class StartRoot(NamedTuple):
+    pinned: Pinned
+    namespace: str
+    key: str
+    placement: int
+    args: Packed
+    kwargs: Packed
+    timeout_ns: int | None
+    annotations: dict[str, str]
+    settle: bool = False
+
+
+class Send(NamedTuple):
+    actor: int
+    message: Signal | ChannelValue
+    settle: bool
+
+
+class Command(NamedTuple):
+    actor: int
+    control: Control
+    settle: bool = False
+
+
+class SendByToken(NamedTuple):
+    """A value for the channel that a token names. Answers as `Send` does."""
+
+    token: str
+    id: str
+    value: Packed
+
+
+class AwaitEnd(NamedTuple):
+    """Answers with a `Summary` when the actor has ended."""
+
+    actor: int
+
+
+class Purge(NamedTuple):
+    """Answers once the whole tree is deleted."""
+
+    actor: int
+
+
+class Remember(NamedTuple):
+    """Store one of the store's few global facts."""
+
+    name: str
+    value: Any
+
+
+class Rebind(NamedTuple):
+    """More actions have been registered."""
+
+
+class AwaitIdle(NamedTuple):
+    """Answers, once nothing is left to do now, with when the next timer is due, or `None`."""
+
+    actions_too: bool
+
+
+class FireTimer(NamedTuple):
+    """For a shard whose timers fire only when asked. Answers `None` if it was not fired."""
+
+    timer: Timer
+
+
+class Stats(NamedTuple):
+    counts: dict[str, int]
+    """Actors by status."""
+    resident: int
+    backlog: int
+    """Requests and mail that await their turn."""
+    running_actions: int
+    timer_lag_ns: int
+    commits: int
+    recent_commit_ns: list[int]
+
+
+class GetStats(NamedTuple):
+    """Answers with `Stats`."""
+
+
+class Began(NamedTuple):
+    """From the action runner."""
+
+    flight: Flight
+    time: int
+
+
+class Landed(NamedTuple):
+    """From the action runner."""
+
+    flight: Flight
+    outcome: Attempted
+
+
+# Queries change nothing, so a reader beside the owner can answer them too.
+
+
+class Find(NamedTuple):
+    """Answers with a `Summary`."""
+
+    namespace: str
+    key: str
+
+
+class Describe(NamedTuple):
+    """Answers with a `Summary`."""
+
+    actor: int
+
+
+class Redeem(NamedTuple):
+    """Answers with the `Summary` of the actor that a workflow token names."""
+
+    token: str
+
+
+class GetTokens(NamedTuple):
+    """Answers with the actor's token, and a dict of its channels' tokens."""
+
+    actor: int
+
+
+class Page(NamedTuple):
+    """It may be empty and still not be the last."""
+
+    summaries: list[Summary]
+    after: int | None
+    """Ask again with this; `None` at the end."""
+
+
+class ListRoots(NamedTuple):
+    """Answers with a `Page`, in start order."""
+
+    statuses: tuple[str, ...] | None
+    namespace: str | None
+    annotations: dict[str, str] | None
+    after: int = 0
+
+
+class ListChildren(NamedTuple):
+    """Answers with a `Page`, in start order."""
+
+    actor: int
+    statuses: tuple[str, ...] | None
+    after: int = 0
+
+
+class ReadHistory(NamedTuple):
+    """Answers with some packed entries from `position` on; with none at the end."""
+
+    actor: int
+    position: int
+
+
+class Recall(NamedTuple):
+    """Answers with what `Remember` stored, or `None`."""
+
+    name: str
+
+
+class DueTimers(NamedTuple):
+    """Answers with every `Timer` due by `time`, earliest first."""
+
+    time: int
+
+
+Query = (
+    Find
+    | Describe
+    | Redeem
+    | GetTokens
+    | ListRoots
+    | ListChildren
+    | ReadHistory
+    | Recall
+    | DueTimers
+)

@@ -1,0 +1,149 @@
+"""One workflow, region or child while it is in memory."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pykka
+
+from cuebook.actors.kernel import calls, delivery, mail, supervision, turns
+from cuebook.actors.kernel.head import BACKOFF, CHILD, LIVE, TIMER, Head
+from cuebook.actors.kernel.post import Mail
+from cuebook.actors.kernel.replay import Replay
+from cuebook.actors.kernel.timers import DEADLINE, GRACE
+from cuebook.journal import messages
+from cuebook.journal.behaviour import Behaviour
+from cuebook.journal.effects import Effect
+from cuebook.journal.entries import pack_entry
+from cuebook.journal.messages import Mark, Message
+from cuebook.journal.outcomes import Failure
+
+if TYPE_CHECKING:
+    from cuebook.actors.kernel.shard import Shard
+
+
+class Mailbox(deque[Mail]):
+    """Mail that has been sent and not handled. `Post` makes it durable at each commit."""
+
+    __slots__ = ()
+    put = deque.append
+    get = deque.popleft
+
+    def empty(self) -> bool:
+        return not self
+
+
+class Resident(pykka.Actor):
+    """A pykka actor with no thread: its inbox is its journaled mailbox, its loop the shard's.
+
+    It stays out of pykka's registry and has no `ActorRef` of its own, because it comes and goes
+    with eviction. A `Handle` is the reference that lasts.
+    """
+
+    actor_inbox: Mailbox
+
+    def __init__(self, shard: "Shard", head: Head) -> None:
+        self.shard: Shard = shard
+        self.head: Head = head
+        self.actor_inbox = Mailbox()
+        self.behaviour: Behaviour | None = None
+        """If there is one, it has handled every message in the history."""
+        self.waking: Replay | None = None
+        self.now = head.time
+        """The time of the mail being handled."""
+        self.doomed: Failure | None = None
+        """An effect of this turn could not be applied, so the run fails when the turn is over."""
+        self.replay_work = 0
+        """What waking it again would cost, in messages."""
+        self.counted_bytes = 0
+        self.reprieves = 0
+
+    def __str__(self) -> str:
+        return f"{self.head.language} {self.head.key}"
+
+    @staticmethod
+    def _create_actor_inbox() -> Any:
+        return Mailbox()
+
+    @staticmethod
+    def _create_future() -> pykka.Future[Any]:
+        return pykka.ThreadingFuture()
+
+    def _start_actor_loop(self) -> None:
+        """The shard's loop is already running."""
+
+    def on_receive(self, message: Any) -> None:
+        """Runs on the shard's thread, never on replay. A raise undoes the uncommitted batch."""
+        shard, head = self.shard, self.head
+        shard.suspect = head.id
+        shard.residents.touched[head.id] = self
+        self.now = now = max(shard.clock(), head.time)
+        kind = type(message)
+        expired = head.deadline is not None and now >= head.deadline
+        if expired and head.phase == LIVE and kind is not messages.Start:
+            supervision.expire(self)
+        _HANDLERS[kind](self, message)
+
+    def journal(self, message: Message | Mark, effects: Sequence[Effect] = ()) -> None:
+        head = self.head
+        self.shard.store.append(head.id, head.position, pack_entry(self.now, message, effects))
+        head.position += 1
+        head.time = self.now
+
+    def sleep(self) -> None:
+        """Drop the behaviour. The history can rebuild it."""
+        if self.behaviour is not None:
+            self.behaviour.close()
+        if self.waking is not None:
+            self.waking.close()
+        self.behaviour = self.waking = None
+        self.replay_work = 0
+
+
+def _on_resolved(actor: Resident, message: messages.Resolved) -> None:
+    if (op := actor.shard.tables.op(actor.head, message.op)) is not None:
+        delivery.resolve(actor, op, message)
+
+
+def _on_note(actor: Resident, note: messages.Note) -> None:
+    op = None if note.op is None else actor.shard.tables.op(actor.head, note.op)
+    if note.op is None or (op is not None and op.kind == CHILD):
+        delivery.offer(actor, note)
+
+
+def _on_alarm(actor: Resident, alarm: mail.Alarm) -> None:
+    tables, head = actor.shard.tables, actor.head
+    if alarm.op == DEADLINE:
+        supervision.expire(actor)
+    elif alarm.op == GRACE:
+        supervision.end_grace(actor, alarm.due)
+    elif (op := tables.op(head, alarm.op)) is None or op.ref != alarm.due or head.suspended:
+        pass  # Resuming arms it again.
+    elif op.kind == TIMER:
+        tables.close_op(head, alarm.op, op)
+        delivery.offer(actor, messages.Fired(alarm.op, alarm.due))
+    elif op.kind == BACKOFF:
+        calls.try_again(actor, alarm.op, op)
+
+
+_HANDLERS: dict[type, Callable[[Resident, Any], None]] = {
+    messages.Start: turns.begin_run,
+    messages.Signal: delivery.on_sent,
+    messages.ChannelValue: delivery.on_sent,
+    messages.Resolved: _on_resolved,
+    messages.Note: _on_note,
+    messages.Continue: delivery.offer,
+    messages.Cleanup: supervision.on_cleanup,
+    messages.Late: calls.on_late,
+    mail.Alarm: _on_alarm,
+    mail.Attempted: calls.on_attempted,
+    mail.Release: delivery.on_release,
+    mail.Cancel: supervision.on_cancel,
+    mail.Terminate: supervision.on_terminate,
+    mail.Suspend: supervision.on_suspend,
+    mail.Resume: supervision.on_resume,
+    mail.Redrive: supervision.on_redrive,
+    mail.Recover: supervision.on_recover,
+    mail.Sweep: supervision.on_sweep,
+    mail.NextRun: supervision.on_next_run,
+}

@@ -1,0 +1,187 @@
+"""One store, its actors, and the loop that commits their work in batches.
+
+Each `step` takes requests, fires timers, handles mail and commits it all at once. Only then does
+anything leave: answers, action starts, log events. If the batch fails, memory is thrown away and
+rebuilt from the store, exactly as after a crash, so it can never run ahead of what is durable.
+
+A shard has no thread of its own. `ShardActor` gives it one; a simulation calls `step` itself.
+"""
+
+from collections import deque
+from logging import ERROR
+from time import perf_counter_ns
+
+from cuebook.actors.kernel.code import Code
+from cuebook.actors.kernel.desk import Desk
+from cuebook.actors.kernel.errors import SystemClosed
+from cuebook.actors.kernel.flights import Flights
+from cuebook.actors.kernel.log import EventLog, log_now
+from cuebook.actors.kernel.mail import Recover
+from cuebook.actors.kernel.ports import ActionRunner, Clock, Linker, Randomness
+from cuebook.actors.kernel.post import Post
+from cuebook.actors.kernel.purging import Purger
+from cuebook.actors.kernel.requests import Stats
+from cuebook.actors.kernel.residents import Residents
+from cuebook.actors.kernel.tables import AWAKE, Tables
+from cuebook.actors.kernel.tickets import Tickets
+from cuebook.actors.kernel.timers import Timers
+from cuebook.actors.kernel.tokens import SIGNING_SECRET
+from cuebook.journal.errors import CuebookError, StoreDamaged, StoreError
+from cuebook.journal.limits import Limits
+from cuebook.journal.stores import Store
+
+_INTAKE = 256
+# With this many trees waiting for a turn, little new work is let in, so callers slow down.
+_CROWDED_TREES = 4096
+_INTAKE_WHEN_CROWDED = 16
+
+
+class Shard:
+    def __init__(
+        self,
+        store: Store,
+        *,
+        linker: Linker,
+        runner: ActionRunner,
+        clock: Clock,
+        randomness: Randomness,
+        limits: Limits,
+        fires_timers: bool = True,
+    ) -> None:
+        self.store = store
+        self.tables = Tables(store)
+        self.runner = runner
+        self.clock = clock
+        self.randomness = randomness
+        self.limits = limits
+        self._linker = linker
+        self._fires_timers = fires_timers
+        if self.tables.fact(SIGNING_SECRET) is None:
+            self.tables.put_fact(SIGNING_SECRET, randomness(32))
+            store.commit()
+
+        # These outlive a failed batch.
+        self.desk = Desk(self)
+        self.flights = Flights(self)
+        self.log = EventLog()
+        self.quarantined: dict[int, str] = {}
+        """Actors whose mail broke a batch, and why. They are left alone until the next opening."""
+        self.suspect = 0
+        """The actor to blame if something is raised now."""
+        self.launches_actions = True
+        self.failure: Exception | None = None
+        """Why the last batch could not be committed."""
+        self._commits = 0
+        self._commit_ns: deque[int] = deque(maxlen=1024)
+        self._load()
+
+    def step(self) -> None:
+        try:
+            if self.failure is not None:
+                self._reload()
+            self._work()
+            self._commit()
+        except Exception as error:
+            self._roll_back(error)
+
+    def has_work(self) -> bool:
+        if self.post.busy_trees or self.desk.intake or self.purger.busy:
+            return True
+        due = self.next_due()
+        return due is not None and due <= self.clock()
+
+    def next_due(self) -> int | None:
+        timer = self.timers.next_due if self._fires_timers else None
+        timeout = self.flights.next_timeout
+        return timer if timeout is None else timeout if timer is None else min(timer, timeout)
+
+    def stats(self) -> Stats:
+        return Stats(
+            {str(status): count for status, count in self.residents.counts.items() if count},
+            len(self.residents),
+            self.post.backlog + len(self.desk.intake),
+            len(self.flights),
+            self.timers.lag_ns,
+            self._commits,
+            list(self._commit_ns),
+        )
+
+    def close(self) -> None:
+        """On the thread that called `step`, because greenlets cannot leave it."""
+        try:
+            self.flights.interrupt_all()
+            self.residents.close()
+        finally:
+            self.store.close()
+            self.desk.close(SystemClosed("the system was closed before it could answer"))
+
+    def _load(self) -> None:
+        self.tickets = Tickets()
+        self.code = Code(self.tables, self._linker)
+        self.residents = Residents(self)
+        self.timers = Timers(self)
+        self.post = Post(self)
+        self.purger = Purger(self)
+        self.post.restore()
+        self.flights.report_again()
+        # After the mail above, which may hold the results of these actors' actions.
+        for key, _ in self.tables.rows(AWAKE):
+            self.post.send_to(int.from_bytes(key[1:]), Recover())
+        self.store.backend.release()
+
+    def _reload(self) -> None:
+        self.store.rollback()
+        self._load()
+        self.failure = None
+
+    def _work(self) -> None:
+        intake = _INTAKE if self.post.busy_trees < _CROWDED_TREES else _INTAKE_WHEN_CROWDED
+        self.suspect = 0
+        self.desk.take(intake)
+        now = self.clock()
+        self.flights.expire(now)
+        if self._fires_timers:
+            self.timers.fire_due(now, intake)
+        if self.purger.busy:
+            self.purger.work()
+        self.post.run()
+
+    def _commit(self) -> None:
+        self.post.save()
+        self.residents.save()
+        self.suspect = 0
+        began = perf_counter_ns()
+        if self.store.commit():
+            self._commit_ns.append(perf_counter_ns() - began)
+            self._commits += 1
+        self.log.committed()
+        self.flights.committed(launch=self.launches_actions)
+        self.desk.committed()
+        self.residents.evict()
+        self.store.backend.release()
+
+    def _roll_back(self, cause: Exception) -> None:
+        error = cause if isinstance(cause, CuebookError) else _internal_error(cause)
+        culprit, self.suspect = self.suspect, 0
+        isolated = bool(culprit) or self.desk.choked_on_request
+        if culprit:
+            self.quarantined[culprit] = f"this actor has been set aside: {error}"
+            self.desk.fail_waiters(culprit, StoreDamaged(self.quarantined[culprit]))
+        log_now(ERROR, "batch_failed", error=str(error), actor=culprit or None)
+        self.failure = error
+        self.log.roll_back()
+        self.flights.roll_back()
+        self.residents.close()
+        try:
+            self.store.rollback()
+        except StoreError as unreadable:
+            self.failure, isolated = unreadable, False
+        self.desk.roll_back(error, try_again=isolated)
+        self.tickets = Tickets()
+        self.store.backend.release()
+
+
+def _internal_error(cause: Exception) -> CuebookError:
+    error = CuebookError(f"internal error in cuebook: {cause!r}")
+    error.__cause__ = cause
+    return error

@@ -1,0 +1,246 @@
+"""Every row that the kernel keeps in a store. A key is a letter, then big-endian numbers."""
+
+from collections import Counter
+from collections.abc import Iterator
+from hashlib import blake2b
+from struct import Struct
+from typing import Any, NamedTuple
+
+from cuebook.actors.kernel.head import Head, Op, pack_head, unpack_head
+from cuebook.actors.kernel.mail import pack_mail, unpack_mail
+from cuebook.journal.codec import pack, unpack
+from cuebook.journal.errors import StoreDamaged
+from cuebook.journal.outcomes import ENDINGS
+from cuebook.journal.stores import Store
+
+HEADS = b"a"  # actor: its head
+BLOBS = b"b"  # hash: pinned code, or a catalogue
+CHILDREN = b"c"  # parent, op: the child's id, for every child ever started
+DETACHED = b"d"  # root, actor: a detached member of the tree that has not ended
+SEEN = b"e"  # actor, hash of an event id
+KEYS = b"k"  # namespace, key: a root's id
+LISTING = b"l"  # status, root: what `list` filters by
+MAILBOXES = b"m"  # number: mail that has been sent and not yet handled
+CHANNELS = b"n"  # actor, position of the run's start, name
+OPS = b"o"  # actor, op: an open op that is not in the head
+PURGING = b"p"  # actor: unreachable, and still to be deleted
+HELD = b"q"  # actor, queue and number: held mail
+SNAPSHOTS = b"s"  # actor: a position, and the behaviour's state there
+TIMERS = b"t"  # due, actor, op
+AWAKE = b"w"  # actor: it needs attention when the store is opened
+FACTS = b"z"  # name: one of the store's few global values
+
+one = Struct(">cQ").pack
+two = Struct(">cQQ").pack
+_timer = Struct(">cQQq")
+
+_INLINE_OPS = 16
+_INLINE_ARGS_BYTES = 512
+_INLINE_SEEN = 4
+_PAGE = 1024
+_LONGEST_KEY = 511
+LATEST_TIME = (1 << 63) - 1
+
+
+class Timer(NamedTuple):
+    due: int
+    actor: int
+    op: int
+
+
+class Listed(NamedTuple):
+    id: int
+    namespace: str
+    annotations: dict[str, str]
+    created: int
+    ended: int | None
+
+
+class Tables:
+    """Typed access to a `Store`, for its owner and for readers alike."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def fact(self, name: str) -> Any:
+        data = self.store.get(FACTS + name.encode())
+        return None if data is None else unpack(data)
+
+    def put_fact(self, name: str, value: object) -> None:
+        self.store.put(FACTS + name.encode(), pack(value))
+
+    def head(self, actor: int) -> Head | None:
+        data = self.store.get(one(HEADS, actor))
+        return None if data is None else unpack_head(data)
+
+    def save_head(self, head: Head, awake: bool, counts: Counter[str]) -> None:
+        """Write the head, and bring the indexes that derive from it up to date."""
+        if (status := head.status) != head.listed_status:
+            self.unlist(head, counts)
+            counts[status] += 1
+            head.listed_status = status
+            if not head.parent:
+                listed = head.namespace, head.annotations, head.created, head.ended
+                self.store.put(_listing_prefix(status) + head.id.to_bytes(8), pack(listed))
+        if awake != head.listed_awake:
+            head.listed_awake = awake
+            self.set_flag(one(AWAKE, head.id), awake)
+        self.store.put(one(HEADS, head.id), pack_head(head))
+
+    def unlist(self, head: Head, counts: Counter[str]) -> None:
+        if head.listed_status:
+            counts[head.listed_status] -= 1
+            if not head.parent:
+                self.store.delete(_listing_prefix(head.listed_status) + head.id.to_bytes(8))
+            head.listed_status = ""
+
+    def listed(self, status: str, after: int, limit: int) -> list[Listed]:
+        prefix = _listing_prefix(status)
+        rows = self.store.scan(prefix, limit, prefix + after.to_bytes(8))
+        return [Listed(int.from_bytes(key[-8:]), *unpack(value)) for key, value in rows]
+
+    def set_flag(self, key: bytes, present: bool) -> None:
+        if present:
+            self.store.put(key, b"")
+        else:
+            self.store.delete(key)
+
+    def rows(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        after = None
+        while page := self.store.scan(prefix, _PAGE, after):
+            yield from page
+            after = page[-1][0]
+
+    def root_id(self, namespace: str, key: str) -> int | None:
+        row = root_key(namespace, key)
+        data = self.store.get(row) if len(row) <= _LONGEST_KEY else None
+        return None if data is None else int.from_bytes(data)
+
+    def put_root_id(self, head: Head) -> None:
+        self.store.put(root_key(head.namespace, head.key), head.id.to_bytes(8))
+
+    def child_id(self, parent: int, op: int) -> int | None:
+        data = self.store.get(two(CHILDREN, parent, op))
+        return None if data is None else int.from_bytes(data)
+
+    def put_child_id(self, head: Head) -> None:
+        self.store.put(two(CHILDREN, head.parent, head.parent_op), head.id.to_bytes(8))
+
+    def children(self, parent: int, after_op: int, limit: int) -> list[tuple[int, int]]:
+        """`(op, child id)` in start order."""
+        rows = self.store.scan(one(CHILDREN, parent), limit, two(CHILDREN, parent, after_op))
+        return [(int.from_bytes(key[9:]), int.from_bytes(value)) for key, value in rows]
+
+    def tree_has_ended(self, root: Head) -> bool:
+        return root.status in ENDINGS and not self.store.scan(one(DETACHED, root.id), 1)
+
+    def blob(self, digest: bytes) -> bytes:
+        data = self.store.get(BLOBS + digest)
+        if data is None:
+            raise StoreDamaged(f"the pinned code {digest.hex()} is missing")
+        return data
+
+    def op(self, head: Head, number: int) -> Op | None:
+        op = head.ops.get(number)
+        if op is None and head.spilled_ops:
+            data = self.store.get(two(OPS, head.id, number))
+            return None if data is None else Op(*unpack(data))
+        return op
+
+    def open_op(self, head: Head, number: int, op: Op) -> None:
+        head.open_counts[op.kind] += 1
+        if number >= head.next_op:
+            head.next_op = number + 1
+        if len(head.ops) < _INLINE_OPS and len(op.args) <= _INLINE_ARGS_BYTES:
+            head.ops[number] = op
+        else:
+            head.spilled_ops += 1
+            self.store.put(two(OPS, head.id, number), pack(op))
+
+    def close_op(self, head: Head, number: int, op: Op) -> None:
+        head.open_counts[op.kind] -= 1
+        if head.ops.pop(number, None) is None:
+            head.spilled_ops -= 1
+            self.store.delete(two(OPS, head.id, number))
+
+    def change_op(self, head: Head, number: int, op: Op, **changes: Any) -> Op:
+        changed = op._replace(**changes)
+        self.close_op(head, number, op)
+        self.open_op(head, number, changed)
+        return changed
+
+    def open_ops(self, head: Head, after: int, limit: int) -> list[tuple[int, Op]]:
+        found = [(number, op) for number, op in head.ops.items() if number > after]
+        if head.spilled_ops:
+            rows = self.store.scan(one(OPS, head.id), limit, two(OPS, head.id, after))
+            found += [(int.from_bytes(key[9:]), Op(*unpack(value))) for key, value in rows]
+        return sorted(found)[:limit]
+
+    def has_seen(self, head: Head, event_id: str) -> bool:
+        digest = _id_hash(event_id)
+        return digest in head.seen or (
+            head.seen_spilled and self.store.get(one(SEEN, head.id) + digest) is not None
+        )
+
+    def set_seen(self, head: Head, event_id: str, seen: bool) -> None:
+        digest = _id_hash(event_id)
+        if seen and len(head.seen) < _INLINE_SEEN:
+            head.seen += (digest,)
+        elif digest in head.seen:
+            head.seen = tuple(other for other in head.seen if other != digest)
+        else:
+            head.seen_spilled = True
+            self.set_flag(one(SEEN, head.id) + digest, seen)
+
+    def hold(self, head: Head, queue: int, message: object) -> None:
+        self.store.put(_held_key(head, queue, head.held_next[queue]), pack_mail(head.id, message))
+        head.held_next[queue] += 1
+
+    def first_held(self, head: Head, queue: int) -> Any:
+        data = self.store.get(_held_key(head, queue, head.held_first[queue]))
+        if data is None:
+            raise StoreDamaged(f"mail held for {head.key} is missing")
+        return unpack_mail(data)[1]
+
+    def drop_first_held(self, head: Head, queue: int) -> None:
+        self.store.delete(_held_key(head, queue, head.held_first[queue]))
+        head.held_first[queue] += 1
+
+    def open_channel(self, head: Head, name: str) -> None:
+        # Hashed, since a name may be longer than a key.
+        self.store.put(two(CHANNELS, head.id, head.run_position) + _id_hash(name), pack(name))
+
+    def channels(self, head: Head) -> list[str]:
+        rows = self.rows(two(CHANNELS, head.id, head.run_position))
+        return sorted(unpack(name) for _, name in rows)
+
+    def snapshot(self, actor: int) -> tuple[int, bytes] | None:
+        data = self.store.get(one(SNAPSHOTS, actor))
+        return None if data is None else unpack(data)
+
+    def put_snapshot(self, head: Head, state: bytes) -> None:
+        self.store.put(one(SNAPSHOTS, head.id), pack((head.position, state)))
+
+    def timers(self, limit: int, after: Timer | None = None) -> list[Timer]:
+        rows = self.store.scan(TIMERS, limit, after and timer_key(*after))
+        return [Timer(*_timer.unpack(key)[1:]) for key, _ in rows]
+
+
+def root_key(namespace: str, key: str) -> bytes:
+    return b"%b%b\0%b" % (KEYS, namespace.encode(), key.encode(errors="surrogatepass"))
+
+
+def timer_key(due: int, actor: int, op: int) -> bytes:
+    return _timer.pack(TIMERS, min(max(due, 0), LATEST_TIME), actor, op)
+
+
+def _listing_prefix(status: str) -> bytes:
+    return b"%b%b\0" % (LISTING, status.encode())
+
+
+def _held_key(head: Head, queue: int, number: int) -> bytes:
+    return two(HELD, head.id, queue << 56 | number)
+
+
+def _id_hash(text: str) -> bytes:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()

@@ -1,0 +1,58 @@
+"""Bearer tokens. One names an actor, or one of its channels, and is signed with its secret.
+
+An actor's secret derives from the store's and the actor's id, which is never reused.
+"""
+
+import hmac
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from struct import Struct
+from typing import NamedTuple
+
+from cuebook.actors.kernel.errors import BadToken
+from cuebook.journal.keys import RESERVED_PREFIX
+
+SIGNING_SECRET = "signing secret"
+
+_header = Struct(">IQ?")  # placement, actor, whether a channel's name follows
+_SIGNATURE_BYTES = 17  # with the header, a multiple of three
+_LONGEST = 4096
+
+
+class Claim(NamedTuple):
+    placement: int
+    actor: int
+    channel: str | None
+
+
+class Signer:
+    def __init__(self, store_secret: bytes) -> None:
+        self._store_secret = store_secret
+
+    def token(self, placement: int, actor: int, channel: str | None = None) -> str:
+        body = _header.pack(placement, actor, channel is not None) + (channel or "").encode()
+        actor_secret = hmac.digest(self._store_secret, actor.to_bytes(8), "sha256")
+        signature = hmac.digest(actor_secret, body, "sha256")[:_SIGNATURE_BYTES]
+        return RESERVED_PREFIX + urlsafe_b64encode(signature + body).decode().rstrip("=")
+
+    def verify(self, token: str, *, for_channel: bool) -> Claim:
+        claim = read_token(token)
+        if not hmac.compare_digest(token.encode(), self.token(*claim).encode()):
+            raise BadToken("the token was not issued by this store")
+        if for_channel != (claim.channel is not None):
+            got, want = ("workflow", "channel") if for_channel else ("channel", "workflow")
+            raise BadToken(f"got a {got} token, want a {want} token")
+        return claim
+
+
+def read_token(token: object) -> Claim:
+    """What a token claims, unchecked: enough to route it."""
+    if isinstance(token, str) and token.isascii() and len(token) < _LONGEST:
+        try:
+            body = urlsafe_b64decode(token[1:] + "==")[_SIGNATURE_BYTES:]
+            if len(body) >= _header.size:
+                placement, actor, has_channel = _header.unpack_from(body)
+                name = body[_header.size :].decode()
+                return Claim(placement, actor, name if has_channel else None)
+        except ValueError:
+            pass
+    raise BadToken("that is not a cuebook token")

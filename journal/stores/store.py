@@ -1,0 +1,221 @@
+"""Ordered rows and per-actor histories, with commits that cost one append.
+
+A synced LMDB commit pays for every page it touches, and a busy shard touches rows all over the
+tree. So a commit appends a single *frame*, holding all its changes, to a log, and the same changes
+are kept in memory, where reads find them first. When enough has gathered, a *fold* writes the net
+result to the sorted rows and empties the log, in one transaction. Opening reads the log back.
+A row that changes many times between folds is sorted into place only once.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from struct import Struct
+from typing import Protocol
+
+from sortedcontainers import SortedList
+
+from cuebook.journal.codec import pack, unpack
+from cuebook.journal.errors import StoreDamaged
+
+Row = tuple[bytes, bytes]
+
+# A fold stalls the shard and opening reads the whole log, so both are kept small.
+_FOLD_AT_ROWS = 4096
+_FOLD_AT_FRAMES = 1024
+_FOLD_AT_BYTES = 4 << 20
+_HISTORY_ROW_BYTES = 64 << 10
+
+_FOLDED = b"\0folded"  # the number of the last frame that the rows include
+_history_key = Struct(">cQQ").pack  # b"h", actor, the position just past the row's last entry
+
+
+class Backend(Protocol):
+    """Durable storage. Each write is atomic, and synced when it returns; else `StoreError`."""
+
+    def get(self, key: bytes) -> bytes | None: ...
+
+    def rows(self, low: bytes, high: bytes, limit: int) -> list[Row]:
+        """The first rows with `low <= key < high`."""
+
+    def frames(self, after: int) -> list[tuple[int, bytes]]: ...
+
+    def append_frame(self, number: int, frame: bytes) -> None: ...
+
+    def fold(self, puts: Sequence[Row], deletes: Sequence[bytes]) -> None:
+        """Change the rows and empty the log. `puts` is sorted."""
+
+    def release(self) -> None:
+        """Reads see one moment, until this or a write."""
+
+    def close(self) -> None: ...
+
+
+class Store:
+    """One thread at a time uses it, and reads see its own uncommitted writes.
+
+    Keys that start with `\\0` or `h` are the store's own.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        try:
+            self.rollback()
+        except BaseException:
+            backend.close()
+            raise
+
+    def _forget(self, folded: int) -> None:
+        self._folded: int = folded
+        self._last_frame: int = folded
+        self._log_bytes: int = 0
+        # Changes since the fold, with None for a deletion. Keys are only ever added.
+        self._rows: dict[bytes, bytes | None] = {}
+        self._sorted_keys: SortedList[bytes] = SortedList()  # brought up to date by each scan
+        self._tails: dict[int, tuple[int, list[bytes]]] = {}  # actor: first position, entries
+        self._uncommitted_rows: dict[bytes, bytes | None] = {}
+        self._uncommitted_entries: list[tuple[int, int, bytes | None]] = []
+
+    def get(self, key: bytes) -> bytes | None:
+        if key in self._rows:
+            return self._rows[key]
+        return self.backend.get(key)
+
+    def put(self, key: bytes, value: bytes) -> None:
+        self._rows[key] = self._uncommitted_rows[key] = value
+
+    def delete(self, key: bytes) -> None:
+        self._rows[key] = self._uncommitted_rows[key] = None
+
+    def scan(self, prefix: bytes, limit: int, after: bytes | None = None) -> list[Row]:
+        """The first `limit` rows under `prefix` whose keys sort after `after`."""
+        low, high = prefix if after is None else after + b"\0", prefix + b"\xff" * 512
+        if unsorted := len(self._rows) - len(self._sorted_keys):
+            self._sorted_keys.update(islice(reversed(self._rows), unsorted))
+        found: list[Row] = []
+        page = limit
+        while len(found) < limit and low < high:
+            folded = self.backend.rows(low, high, page)
+            end = folded[-1][0] + b"\0" if len(folded) == page else high
+            merged: dict[bytes, bytes | None] = dict(folded)
+            wanted = limit - len(found)
+            for key in self._sorted_keys.irange(low, end, inclusive=(True, False)):
+                merged[key] = value = self._rows[key]
+                wanted -= value is not None
+                if not wanted:
+                    break
+            found += sorted((key, value) for key, value in merged.items() if value is not None)
+            low, page = end, page * 2
+        return found[:limit]
+
+    def append(self, actor: int, position: int, entry: bytes) -> None:
+        """Add to an actor's history. Positions count up from zero without gaps."""
+        self._uncommitted_entries.append((actor, position, entry))
+        self._extend_tail(actor, position, entry)
+
+    def history(self, actor: int, position: int) -> Sequence[bytes]:
+        """Some entries from `position` on. It is empty only at the end of the history."""
+        tail = self._tails.get(actor)
+        if tail is not None and position >= tail[0]:
+            return tail[1][position - tail[0] : position - tail[0] + 1024]
+        low, high = _history_key(b"h", actor, position + 1), _history_key(b"h", actor + 1, 0)
+        for key, row in self.backend.rows(low, high, 1):
+            if key not in self._rows:
+                first, entries = unpack(row)
+                if first > position:
+                    raise StoreDamaged(f"messages {position} to {first - 1} are missing")
+                return list(entries[position - first :])
+        return ()
+
+    def drop_history(self, actor: int, limit: int) -> bool:
+        """Delete up to `limit` rows of a history, and say whether that was all of it."""
+        self._uncommitted_entries.append((actor, 0, None))
+        self._extend_tail(actor, 0, None)
+        rows = self.scan(_history_key(b"h", actor, 0)[:9], limit)
+        for key, _ in rows:
+            self.delete(key)
+        return len(rows) < limit
+
+    def commit(self) -> bool:
+        """Make every write durable, and say whether there was any. If it raises, `rollback`."""
+        self.backend.release()
+        if not self._uncommitted_rows and not self._uncommitted_entries:
+            return False
+        frame = pack((self._uncommitted_rows, self._uncommitted_entries))
+        if (
+            len(self._rows) + len(self._tails) > _FOLD_AT_ROWS
+            or self._last_frame - self._folded >= _FOLD_AT_FRAMES
+            or self._log_bytes + len(frame) > _FOLD_AT_BYTES
+        ):
+            self._fold()
+            return True
+        self.backend.append_frame(self._last_frame + 1, frame)
+        self._last_frame += 1
+        self._log_bytes += len(frame)
+        self._uncommitted_rows, self._uncommitted_entries = {}, []
+        return True
+
+    def rollback(self) -> None:
+        """Forget uncommitted writes."""
+        self._forget(folded=-1)
+        with self.reading():
+            pass
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """For a reader beside the owner: see the latest commit, and only that, inside the block.
+
+        Keep the block short, since the owner's file grows for as long as it is open.
+        """
+        try:
+            folded = int.from_bytes(self.backend.get(_FOLDED) or b"")
+            if folded != self._folded:
+                self._forget(folded)
+            for number, frame in self.backend.frames(self._last_frame):
+                self._apply(number, frame)
+            yield
+        finally:
+            self.backend.release()
+
+    def close(self) -> None:
+        """Uncommitted writes are lost."""
+        self.backend.close()
+
+    def _apply(self, number: int, frame: bytes) -> None:
+        if number != self._last_frame + 1:
+            raise StoreDamaged(f"commit {self._last_frame + 1} is missing from the log")
+        rows, entries = unpack(frame)
+        self._rows.update(rows)
+        for actor, position, entry in entries:
+            self._extend_tail(actor, position, entry)
+        self._last_frame = number
+        self._log_bytes += len(frame)
+
+    def _extend_tail(self, actor: int, position: int, entry: bytes | None) -> None:
+        if entry is None:
+            self._tails.pop(actor, None)
+        elif (tail := self._tails.get(actor)) is None:
+            self._tails[actor] = position, [entry]
+        else:
+            tail[1].append(entry)
+
+    def _fold(self) -> None:
+        puts = [(key, value) for key, value in self._rows.items() if value is not None]
+        for actor, (first, entries) in self._tails.items():
+            for chunk in _chunks(entries):
+                puts.append((_history_key(b"h", actor, first + len(chunk)), pack((first, chunk))))
+                first += len(chunk)
+        puts.append((_FOLDED, (self._last_frame + 1).to_bytes(8)))
+        puts.sort()
+        self.backend.fold(puts, [key for key, value in self._rows.items() if value is None])
+        self._forget(self._last_frame + 1)
+
+
+def _chunks(entries: list[bytes]) -> Iterator[list[bytes]]:
+    start = size = 0
+    for index, entry in enumerate(entries):
+        if size > _HISTORY_ROW_BYTES:
+            yield entries[start:index]
+            start, size = index, 0
+        size += len(entry)
+    yield entries[start:]
