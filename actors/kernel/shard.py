@@ -49,7 +49,7 @@ class Shard:
         fires_timers: bool = True,
     ) -> None:
         self.store = store
-        self.tables = Tables(store)
+        self.tables: Tables = Tables(store)
         self.runner = runner
         self.clock = clock
         self.randomness = randomness

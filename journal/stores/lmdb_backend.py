@@ -191,7 +191,7 @@ def _environment(path: Path, *, readonly: bool = False, draft: bool = False) -> 
         subdir=not draft,
         lock=not draft,
         # The package bundles two on-disk formats, and its default may change.
-        lib_version=0 if draft else -1,
+        lib_version=0,
     )
 
 

@@ -29,9 +29,9 @@ class MemoryBackend:
         self._frames.append((number, frame))
 
     def fold(self, puts: Sequence[Row], deletes: Sequence[bytes]) -> None:
-        self._rows.update(puts)
         for key in deletes:
             self._rows.pop(key, None)
+        self._rows.update(puts)
         self._frames.clear()
 
     def release(self) -> None:

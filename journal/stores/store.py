@@ -43,7 +43,7 @@ class Backend(Protocol):
     def append_frame(self, number: int, frame: bytes) -> None: ...
 
     def fold(self, puts: Sequence[Row], deletes: Sequence[bytes]) -> None:
-        """Change the rows and empty the log. `puts` is sorted."""
+        """Delete, then put, and empty the log. `puts` is sorted."""
 
     def release(self) -> None:
         """Reads see one moment, until this or a write."""
