@@ -1,0 +1,88 @@
+"""What a script holds of something that it started."""
+
+from typing import TYPE_CHECKING, Final
+
+from cuebook.journal.codec import Packed
+from cuebook.journal.outcomes import Failure
+from cuebook.starlark_host.language import HostValue, Thread, Value, method
+
+if TYPE_CHECKING:
+    from cuebook.starlark_host.workflow.scheduler import Fiber
+    from cuebook.starlark_host.workflow.waits import Wait
+
+Place = tuple[str, int]
+"""A file and a line."""
+
+OPEN: Final = 0
+"""The `order` of what has not happened yet."""
+
+
+class Future(HostValue):
+    """An op that the kernel will resolve, or else a task: a fiber of this run."""
+
+    __slots__ = (
+        "failure",
+        "key",
+        "name",
+        "op",
+        "order",
+        "owner",
+        "place",
+        "task",
+        "unread",
+        "value",
+        "waiters",
+    )
+
+    type_name = "future"
+
+    def __init__(self, owner: "Fiber", name: str, place: Place, op: int = 0, key: str = "") -> None:
+        self.owner = owner
+        self.name = name
+        self.place = place
+        self.op = op
+        self.key = key
+        """Empty unless it is a child's."""
+        self.task: Fiber | None = None
+        self.order = OPEN
+        """Rises with the journal, across all futures and channel values."""
+        self.value: Packed | None = None
+        """Kept encoded, so that it is small and each gather gets a copy of its own."""
+        self.failure: Failure | None = None
+        self.unread = False
+        """A message settled it, and the script has not looked yet."""
+        self.waiters: dict[Wait, None] = {}
+
+    def __repr__(self) -> str:
+        return f"<future {self.name}>"
+
+    def references(self) -> tuple[Value, ...]:
+        return self.failure or (self.value,)
+
+    @method
+    def cancel(self, thread: Thread) -> None:
+        fiber: Fiber = thread.host
+        fiber.scheduler.cancel(self)
+        fiber.pace()
+
+
+class Error(HostValue):
+    """The second half of what `try_gather` gives."""
+
+    __slots__ = ("_fields",)
+
+    type_name = "error"
+
+    def __init__(self, failure: Failure, data: Value = None) -> None:
+        self._fields = {
+            "kind": failure.kind,
+            "type": failure.type,
+            "message": failure.message,
+            "data": data,
+        }
+
+    def __repr__(self) -> str:
+        return "<error {kind}: {type}: {message}>".format_map(self._fields)
+
+    def fields(self) -> dict[str, Value]:
+        return self._fields

@@ -1,0 +1,120 @@
+"""Waiting for futures and channels in any shape, and reading what they give."""
+
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
+from cuebook.journal.errors import EncodingError
+from cuebook.journal.outcomes import Failure
+from cuebook.starlark_host.language import (
+    Dict,
+    List,
+    StarlarkError,
+    Value,
+    new_dict,
+    new_list,
+    wrong_argument,
+)
+from cuebook.starlark_host.language.errors import past_limit
+from cuebook.starlark_host.workflow.boundary import receive, result_of
+from cuebook.starlark_host.workflow.channels import Channel
+from cuebook.starlark_host.workflow.failures import FutureFailed
+from cuebook.starlark_host.workflow.futures import OPEN, Error, Future
+from cuebook.starlark_host.workflow.scheduler import Fiber
+from cuebook.starlark_host.workflow.waits import Awaitable, wait_for_all
+
+_WANTED = "a future, a channel, or a list, tuple or dict of them"
+_PENDING = Error(Failure("pending", "Pending", "the wait ran out"))
+
+
+def gather(fiber: Fiber, awaited: Value, due: int | None, timeout_value: Value) -> Value:
+    items: list[Awaitable] = []
+    shape = _copy_shape(fiber, "gather", awaited, items, 0)
+    wait_for_all(fiber, items, due, ends_on_failure=True)
+    raise_first_failure(items)
+    return _fill(fiber, shape, (_value(fiber, item, timeout_value) for item in items))
+
+
+def try_gather(fiber: Fiber, awaited: Value, due: int | None) -> Value:
+    items: list[Awaitable] = []
+    shape = _copy_shape(fiber, "try_gather", awaited, items, 0)
+    wait_for_all(fiber, items, due, ends_on_failure=False)
+    return _fill(fiber, shape, (_outcome(fiber, item) for item in items))
+
+
+def raise_first_failure(items: Iterable[Awaitable], remark: str = "") -> None:
+    failed = [item for item in items if type(item) is Future and item.failure is not None]
+    if failed:
+        first = min(failed, key=attrgetter("order"))
+        assert first.failure is not None
+        raise FutureFailed(first, first.failure, remark)
+
+
+def _value(fiber: Fiber, item: Awaitable, otherwise: Value) -> Value:
+    scheduler = fiber.scheduler
+    if isinstance(item, Channel):
+        if (packed := scheduler.inboxes.take(item.id)) is None:
+            return otherwise
+        scheduler.meter.reset_steps()
+        return receive(scheduler.meter, packed)
+    if item.order == OPEN:
+        return otherwise
+    value = result_of(scheduler.meter, item)
+    if item.failure is not None:
+        raise FutureFailed(item, item.failure)
+    return value
+
+
+def _outcome(fiber: Fiber, item: Awaitable) -> tuple[Value, Error | None]:
+    try:
+        value = _value(fiber, item, _PENDING)
+    except FutureFailed as failed:
+        cause = failed.cause
+    else:
+        return (None, _PENDING) if value is _PENDING else (value, None)
+    try:
+        return None, Error(cause, cause.data and receive(fiber.scheduler.meter, cause.data))
+    except EncodingError as error:
+        return None, Error(cause._replace(message=f"{cause.message} (its data is lost: {error})"))
+
+
+def _copy_shape(
+    fiber: Fiber, function: str, awaited: Value, items: list[Awaitable], depth: int
+) -> Value:
+    """List the futures and channels, in a copy that no other fiber can change meanwhile."""
+    kind = type(awaited)
+    if kind is Future or kind is Channel:
+        items.append(awaited)
+        return None
+    if kind is not List and kind is not tuple and kind is not Dict:
+        hint = "; w.execute_workflow gives (future, key)" if depth and kind is str else ""
+        raise wrong_argument(function, "x", awaited, _WANTED + hint)
+    meter = fiber.scheduler.meter
+    if depth >= meter.limits.nesting:
+        raise past_limit(f"{function}: x is nested too deeply", "nesting", meter.limits.nesting)
+    meter.charge(4 + 4 * len(awaited))
+    members = awaited.values() if kind is Dict else awaited
+    inner = [_copy_shape(fiber, function, member, items, depth + 1) for member in members]
+    return dict(zip(awaited, inner, strict=True)) if kind is Dict else kind(inner)
+
+
+def _fill(fiber: Fiber, shape: Value, values: Iterator[Value]) -> Value:
+    if shape is None:
+        return next(values)
+    filled = new_list()
+    fiber.thread.scratch.append(filled)
+    try:
+        for inner in shape.values() if type(shape) is dict else shape:
+            filled.append(_fill(fiber, inner, values))
+    finally:
+        fiber.thread.scratch.pop()
+    if type(shape) is dict:
+        return new_dict(zip(shape, filled, strict=True))
+    return tuple(filled) if type(shape) is tuple else filled
+
+
+def check_selectable(items: tuple[Value, ...], has_timeout: bool) -> None:
+    if not items and not has_timeout:
+        raise StarlarkError("select: there are no items and no timeout, so it would wait for ever")
+    if not {Future, Channel}.issuperset(map(type, items)):
+        stray = next(item for item in items if type(item) not in (Future, Channel))
+        raise wrong_argument("select", "items", stray, "futures or channels in it")

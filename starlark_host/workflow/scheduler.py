@@ -1,0 +1,351 @@
+"""Runs one run's fibers in turns, and keeps track of what they have started.
+
+A fiber is a greenlet with a Starlark call stack: `main`, a derived action, a poll or a cleanup.
+One runs until it waits, and then the next in the queue does, so their order follows from the
+messages alone. A fiber that has used up the turn *pauses* instead: it stays at the head of the
+queue and the turn ends with `Yield`. Messages that come before the `Continue` are recorded and
+may queue fibers, but run none.
+
+Every fiber is switched to from `turn` and switches back there, so none starts on another's stack.
+"""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from greenlet import greenlet
+
+from cuebook.journal.codec import Packed
+from cuebook.journal.effects import (
+    EFFECTS_PER_TURN,
+    CallAction,
+    CancelOp,
+    Effect,
+    Print,
+    SetTimer,
+    Yield,
+)
+from cuebook.journal.limits import Limits
+from cuebook.journal.messages import Resolved
+from cuebook.journal.outcomes import Failure
+from cuebook.starlark_host.language import Meter, StarlarkError, Thread, Value
+from cuebook.starlark_host.workflow.channels import Inboxes
+from cuebook.starlark_host.workflow.failures import cancelled
+from cuebook.starlark_host.workflow.futures import OPEN, Future, Place
+
+if TYPE_CHECKING:
+    from cuebook.starlark_host.workflow.waits import AnyOf, Wait
+
+# Replay must end each turn where the journal did, so changing these breaks stored histories.
+_STEPS_PER_TURN = 20_000
+_FIBERS_PER_TURN = 64
+_CALLS_PER_TURN = 256
+STEPS_PER_EFFECT = 20
+PACKED_BYTES_PER_STEP = 32
+
+FIBER_BYTES = 8 * 1024
+_LONGEST_PRINT = 16 * 1024
+_LARGE_RESULT_BYTES = 1024
+
+
+class Stopped(BaseException):
+    """Unwinds a task that is no longer wanted."""
+
+
+def printed(thread: Thread, text: str) -> Print:
+    if len(text) > _LONGEST_PRINT:
+        text = f"{text[:_LONGEST_PRINT]}... ({len(text):,} characters)"
+    thread.meter.charge(STEPS_PER_EFFECT + len(text) // PACKED_BYTES_PER_STEP)
+    return Print(text, thread.position()[1])
+
+
+def fiber_of(thread: Thread, function: str) -> "Fiber":
+    fiber: Fiber | None = thread.host
+    if fiber is None:
+        raise StarlarkError(
+            f"{function}: the top level cannot wait or start anything; do this in main"
+        )
+    return fiber
+
+
+class Fiber:
+    __slots__ = (
+        "_greenlet",
+        "holds",
+        "origin",
+        "owned",
+        "parked",
+        "parks",
+        "scheduler",
+        "selector",
+        "stopping",
+        "thread",
+        "unwaited",
+        "wait",
+    )
+
+    def __init__(self, scheduler: "Scheduler", body: Callable[["Fiber"], None]) -> None:
+        self.scheduler = scheduler
+        self.thread = Thread(scheduler.meter, self)
+        self.origin: Place = ("", 0)
+        """Where it was started."""
+        self.holds: Value = None
+        """What its body keeps outside any Starlark variable, to count as memory."""
+        self.owned: dict[Future, None] = {}
+        """What it started, while that is open."""
+        self.unwaited: dict[Future, None] = {}
+        """Its actions that are open or have failed, and that nothing has waited on."""
+        self.wait: Wait | None = None
+        self.selector: AnyOf | None = None
+        self.parked = False
+        self.parks = 0
+        self.stopping = False
+        self._greenlet = greenlet(body)
+
+    def place(self) -> Place:
+        """The line that it is at, or where it was started if no Starlark is running."""
+        place = self.thread.position()
+        return place if place[1] else self.origin
+
+    def emit(self, effect: Effect) -> None:
+        self.scheduler.outbox.append(effect)
+        self.pace()
+
+    def park(self, wait: "Wait", due: int | None) -> bool:
+        """Wait until woken. False if that was because `due` came."""
+        scheduler, timer = self.scheduler, None
+        if self.stopping:
+            raise Stopped
+        if due is not None:
+            timer = scheduler.new_op()
+            scheduler.timers[timer] = self
+            scheduler.outbox.append(SetTimer(timer, due, self.place()[1]))
+        self.wait, self.parked = wait, True
+        self.parks += 1
+        self._leave()
+        self.wait = None
+        in_time = timer is None or scheduler.timers.pop(timer, None) is not None
+        if timer is not None and in_time:
+            scheduler.outbox.append(CancelOp(timer))
+        if self.stopping:
+            raise Stopped
+        return in_time
+
+    def wake(self) -> None:
+        if self.parked:
+            self.parked = False
+            self.scheduler.runnable.append(self)
+
+    def pause(self) -> None:
+        """End the turn, and be the first to run in the next."""
+        self.scheduler.runnable.appendleft(self)
+        self.scheduler.fibers_left = 0
+        self._leave()
+
+    def pace(self) -> None:
+        """Pause if the turn has effects enough."""
+        if len(self.scheduler.outbox) >= EFFECTS_PER_TURN:
+            self.pause()
+
+    def give_way(self) -> None:
+        """Let the others run until they all wait."""
+        while self.scheduler.runnable:
+            self.scheduler.runnable.append(self)
+            self._leave()
+
+    def resume(self) -> None:
+        self._greenlet.switch(self)
+        if self._greenlet.dead:
+            self.close()
+
+    def close(self) -> None:
+        """Unwind it where it stands. No Starlark runs."""
+        if self._greenlet:
+            self._greenlet.throw()
+        if self.selector is not None:
+            self.selector.forget_all_but(())
+        self.parked = False
+        self.thread.host = self.holds = self.wait = self.selector = None
+        self.scheduler.fibers.pop(self, None)
+
+    def _leave(self) -> None:
+        self._greenlet.parent.switch()  # type: ignore[union-attr]
+
+
+class Scheduler:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.meter = Meter(
+            limits,
+            turn_steps=_STEPS_PER_TURN,
+            on_turn=self._on_turn,
+            on_print=self._on_print,
+            now=self._now,
+            roots=self._roots,
+        )
+        self.inboxes = Inboxes(limits)
+        self.now = 0
+        self.next_op = 1
+        self.last_order = OPEN
+        self.kept: list[Value] = []
+        """Values that the run holds for the script, to count as its memory."""
+
+        self.fibers: dict[Fiber, None] = {}
+        self.runnable: deque[Fiber] = deque()
+        self.current: Fiber | None = None
+        self.fibers_left = 0
+        """How many more may be resumed in this turn."""
+        self.yielded = False
+        self.halted = False
+        """While true no fiber runs: the run has finished, or is being aborted."""
+        self.draining = False
+        """While true, a fiber that would start anything is stopped."""
+
+        self.outbox: list[Effect] = []
+        """This turn's effects."""
+        self.unstarted: OrderedDict[int, CallAction] = OrderedDict()
+        """Actions that have been called. They start once every fiber waits."""
+        self.open: dict[int, Future] = {}
+        self.timers: dict[int, Fiber] = {}
+        self._no_room: str | None = None
+
+    def turn(self) -> list[Effect]:
+        """Run fibers until they all wait or the turn is used up, and give its effects."""
+        if self.yielded or self.halted:
+            return []
+        runnable, unstarted, effects = self.runnable, self.unstarted, self.outbox
+        if runnable:
+            self.meter.start_turn()
+            self.fibers_left, self._no_room = _FIBERS_PER_TURN, None
+            while runnable and self.fibers_left and not self.halted:
+                self.fibers_left -= 1
+                self.current = fiber = runnable.popleft()
+                fiber.resume()
+            self.current = None
+        if not runnable:
+            self.meter.reset_steps()
+            while unstarted and len(effects) < EFFECTS_PER_TURN:
+                effects.append(unstarted.popitem(last=False)[1])
+        if (runnable or unstarted) and not self.halted:
+            self.yielded = True
+            effects.append(Yield())
+        self.outbox = []
+        return effects
+
+    def spawn(self, body: Callable[[Fiber], None]) -> Fiber:
+        if len(self.fibers) * FIBER_BYTES > self.limits.memory_bytes:
+            raise StarlarkError(
+                f"{len(self.fibers):,} derived actions and polls are in flight: "
+                f"over the memory_bytes limit of {self.limits.memory_bytes:,}"
+            )
+        fiber = Fiber(self, body)
+        self.fibers[fiber] = None
+        self.runnable.append(fiber)
+        return fiber
+
+    def new_op(self) -> int:
+        if self.draining:
+            raise Stopped
+        self.next_op += 1
+        return self.next_op - 1
+
+    def track(self, future: Future) -> Future:
+        """Take in a new future. Its fiber must wait for it before ending, unless it is a child."""
+        if future.op:
+            self.open[future.op] = future
+        future.owner.owned[future] = None
+        if not future.key:
+            future.owner.unwaited[future] = None
+        return future
+
+    def call_action(self, fiber: Fiber, name: str, arguments: Packed) -> Future:
+        op, place = self.new_op(), fiber.place()
+        future = self.track(Future(fiber, name, place, op))
+        self.unstarted[op] = CallAction(op, name, arguments, False, place[1])
+        if not len(self.unstarted) % _CALLS_PER_TURN:
+            fiber.pause()
+        return future
+
+    def resolve(self, resolved: Resolved) -> None:
+        if (future := self.open.pop(resolved.op, None)) is None:
+            return
+        future.unread = True
+        if resolved.value is not None and not self._has_room_for(len(resolved.value)):
+            # The wait goes on as after a success, because the kernel was promised that it would.
+            self.settle(future, None, None)
+            reason = f"its result was dropped: {self._no_room}"
+            future.failure = Failure("failed", "LimitExceeded", reason)
+        else:
+            self.settle(future, resolved.value, resolved.failure)
+
+    def settle(self, future: Future, value: Packed | None, failure: Failure | None) -> None:
+        self.last_order = future.order = self.last_order + 1
+        future.value, future.failure, future.task = value, failure, None
+        del future.owner.owned[future]
+        if failure is None:
+            future.owner.unwaited.pop(future, None)
+        waiters, future.waiters = future.waiters, {}
+        for wait in waiters:
+            wait.on_settled(future)
+
+    def cancel(self, future: Future) -> None:
+        if future.order != OPEN:
+            return
+        future.owner.unwaited.pop(future, None)
+        if future.task is not None:
+            future.task.stopping = True
+            future.task.wake()
+        elif self.unstarted.pop(future.op, None) is None:
+            self.outbox.append(CancelOp(future.op))
+            return
+        self.open.pop(future.op, None)
+        self.settle(future, None, cancelled(future.name))
+
+    def halt(self) -> None:
+        """Run no more fibers. Actions that have not started never will."""
+        self.halted, self.yielded = True, False
+        self.timers.clear()
+        for op in list(self.unstarted):
+            self.cancel(self.open[op])
+
+    def close(self) -> None:
+        for fiber in list(self.fibers):
+            fiber.close()
+        # The hooks make a cycle, which would keep the run's memory until the collector's next pass.
+        meter = self.meter
+        meter.on_turn = meter.on_print = meter.now = None
+        meter.roots = tuple
+
+    def _has_room_for(self, size: int) -> bool:
+        """Results pile up while the script is parked, so they are measured as they come."""
+        if size < _LARGE_RESULT_BYTES:
+            self.meter.note(size)
+            return True
+        if self._no_room is None:
+            try:
+                self.meter.allocate(size)
+            except StarlarkError as error:
+                self._no_room = error.message
+        return self._no_room is None
+
+    def _on_turn(self) -> None:
+        if self.current is not None:
+            self.current.pause()
+
+    def _on_print(self, text: str) -> None:
+        assert self.current is not None
+        self.current.emit(printed(self.current.thread, text))
+
+    def _now(self) -> int:
+        return self.now
+
+    def _roots(self) -> Iterator[Value]:
+        yield from self.kept
+        yield from self.open.values()
+        yield from (call.args for call in self.unstarted.values())
+        for fiber in self.fibers:
+            yield fiber.holds
+            yield from fiber.thread.scratch
+            yield from fiber.unwaited
+            if fiber.wait is not None:
+                yield from fiber.wait.items
