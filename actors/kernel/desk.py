@@ -6,8 +6,9 @@ from functools import partial
 from logging import WARNING
 from typing import TYPE_CHECKING, Any, get_args
 
-from cuebook.actors.kernel import delivery, requests, starting
-from cuebook.actors.kernel.head import ENDED
+from cuebook.actors.kernel import callers, delivery, requests, starting
+from cuebook.actors.kernel.errors import NotFound, SendRefused
+from cuebook.actors.kernel.head import ENDED, Head
 from cuebook.actors.kernel.log import log_now
 from cuebook.actors.kernel.mail import Recover
 from cuebook.actors.kernel.ports import Envelope, ReplyTo, fail
@@ -38,6 +39,7 @@ class Desk:
         self._end_waiters: dict[int, list[ReplyTo]] = {}
         self._idle_waiters: list[tuple[ReplyTo, bool]] = []
         self._purge_waiters: list[ReplyTo] = []
+        self._tree_waiters: list[tuple[ReplyTo, Head]] = []
         self._ended: list[Resident] = []
 
     def take(self, limit: int) -> None:
@@ -78,6 +80,8 @@ class Desk:
                 for reply_to in self._end_waiters.pop(actor.head.id, ()):
                     reply_to.set(summarise(actor.head))
         self._ended.clear()
+        if self._tree_waiters:
+            self._answer_tree_waiters()
         self._give_answers()
         if self._purge_waiters and not shard.purger.busy:
             while self._purge_waiters:
@@ -128,7 +132,7 @@ class Desk:
             *(envelope.reply_to for envelope in (*self._batch, *self.intake)),
             *(ticket.reply_to for ticket in self._shard.tickets.unanswered),
             *(each for waiters in self._end_waiters.values() for each in waiters),
-            *(each for each, _ in self._idle_waiters),
+            *(each for each, _ in (*self._idle_waiters, *self._tree_waiters)),
             *self._purge_waiters,
         ):
             fail(reply_to, error)
@@ -161,6 +165,15 @@ class Desk:
                 self._idle_waiters.append((reply_to, actions_too))
             else:
                 reply_to.set(shard.next_due())
+
+    def _answer_tree_waiters(self) -> None:
+        in_mid_step = self._shard.flights.trees_in_mid_step()
+        waiters, self._tree_waiters = self._tree_waiters, []
+        for reply_to, head in waiters:
+            if head.root in in_mid_step or self._shard.post.has_mail_for_tree(head.root):
+                self._tree_waiters.append((reply_to, head))
+            else:
+                self._answer_later(reply_to, self._receipt, head.id, "duplicate")
 
     def _summary(self, actor_id: int) -> Summary:
         actor = self._shard.residents.touched.get(actor_id)
@@ -201,9 +214,12 @@ class Desk:
         shard.post.send(actor, message)
 
     def _send_by_token(self, request: requests.SendByToken, reply_to: ReplyTo) -> None:
+        self._send(self._addressed(request), reply_to)
+
+    def _addressed(self, request: requests.SendByToken) -> requests.Send:
         claim = self.queries.claim(request.token, for_channel=True)
         value = ChannelValue(request.id, claim.channel or "", request.value)
-        self._send(requests.Send(claim.actor, value, False), reply_to)
+        return requests.Send(claim.actor, value, False)
 
     def _command(self, request: requests.Command, reply_to: ReplyTo) -> None:
         actor = self._shard.residents.require(request.actor)
@@ -227,6 +243,35 @@ class Desk:
             return
         self._shard.purger.begin(root)
         self._purge_waiters.append(reply_to)
+
+    def _once(self, once: requests.Once, reply_to: ReplyTo) -> None:
+        shard, request = self._shard, once.request
+        if callers.take_turn(shard.store, once.caller, once.number, shard.clock()):
+            _HANDLERS[type(request)](self, request, reply_to)
+        elif isinstance(request, requests.StartRoot):
+            if shard.tables.root_id(request.namespace, request.key) is None:
+                raise NotFound(f"the start of {request.key!r} was refused, or it has been purged")
+            self._start_root(request, reply_to)
+        elif isinstance(request, requests.Command):
+            self._answer_later(reply_to, self._receipt, request.actor)
+        elif isinstance(request, requests.Purge):
+            if shard.residents.get(request.actor) is None:
+                self._purge_waiters.append(reply_to)
+            else:
+                self._purge(request, reply_to)
+        else:
+            send = request if isinstance(request, requests.Send) else self._addressed(request)
+            self._send_again(send, reply_to)
+
+    def _send_again(self, request: requests.Send, reply_to: ReplyTo) -> None:
+        actor = self._shard.residents.require(request.actor)
+        if not self._shard.tables.has_seen(actor.head, request.message.id):
+            delivery.check_sendable(actor, request.message)
+            raise SendRefused(f"{actor.head.key} refused this, and its reason was lost on the way")
+        if request.settle:  # Its ticket may have died with an earlier owner.
+            self._tree_waiters.append((reply_to, actor.head))
+        else:
+            self._answer_later(reply_to, self._receipt, request.actor, "duplicate")
 
     def _fire_timer(self, request: requests.FireTimer, reply_to: ReplyTo) -> None:
         shard, timer = self._shard, request.timer
@@ -271,6 +316,7 @@ _HANDLERS: dict[type, Callable[[Desk, Any, Any], None]] = {
     requests.Command: Desk._command,
     requests.AwaitEnd: Desk._await_end,
     requests.Purge: Desk._purge,
+    requests.Once: Desk._once,
     requests.FireTimer: Desk._fire_timer,
     requests.Remember: Desk._remember,
     requests.Rebind: Desk._rebind,

@@ -42,6 +42,10 @@ class Flights:
     def has_abandoned(self, actor: int) -> bool:
         return actor in self._abandoned
 
+    def trees_in_mid_step(self) -> set[int]:
+        """The roots of the charts that wait for an action."""
+        return {flight.root for flight in self._all() if flight.step}
+
     def add(self, flight: Flight, head: Head) -> None:
         self._open.setdefault(flight.actor, {})[flight.op] = flight
         self._added.append((flight, head))

@@ -53,6 +53,9 @@ class Post:
     def backlog(self) -> int:
         return sum(map(len, self._lanes.values()))
 
+    def has_mail_for_tree(self, root: int) -> bool:
+        return root in self._lanes
+
     def restore(self) -> None:
         for row, data in self._shard.tables.rows(MAILBOXES):
             mail = Mail(*unpack_mail(data), None)

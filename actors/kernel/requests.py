@@ -128,6 +128,14 @@ class Purge(NamedTuple):
     actor: int
 
 
+class Once(NamedTuple):
+    """A request from another process, which may arrive again. See `callers.py`."""
+
+    caller: bytes
+    number: int
+    request: StartRoot | Send | SendByToken | Command | Purge
+
+
 class Remember(NamedTuple):
     """Store one of the store's few global facts."""
 

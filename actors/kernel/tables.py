@@ -18,6 +18,7 @@ BLOBS = b"b"  # hash: pinned code, or a catalogue
 CHILDREN = b"c"  # parent, op: the child's id, for every child ever started
 DETACHED = b"d"  # root, actor: a detached member of the tree that has not ended
 SEEN = b"e"  # actor, hash of an event id
+CALLERS = b"i"  # another process: the number of its last request, and the time
 KEYS = b"k"  # namespace, key: a root's id
 LISTING = b"l"  # status, root: what `list` filters by
 MAILBOXES = b"m"  # number: mail that has been sent and not yet handled
