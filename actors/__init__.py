@@ -1,115 +1,26 @@
 """cuebook's API: durable workflows and statecharts, as actors in your own process."""
 
-from cuebook.actors.actions.context import ActionContext, ActionError, current_action
-from cuebook.actors.actions.http import http_module
-from cuebook.actors.actions.module import Module, Retry
-from cuebook.actors.api.errors import (
-    ActorCancelled,
-    ActorFailed,
-    DeadlineExceeded,
-    KeyConflict,
-    WaitTimeout,
-    WouldDeadlock,
-)
-from cuebook.actors.api.handle import Handle
-from cuebook.actors.api.history import HistoryEntry
-from cuebook.actors.api.info import Info
-from cuebook.actors.api.reply import Reply
-from cuebook.actors.api.system import ActorSystem
-from cuebook.actors.arguments import BadArgument
-from cuebook.actors.event import Event
-from cuebook.actors.kernel.errors import (
-    ActorEnded,
-    BadToken,
-    NotFound,
-    PurgeRefused,
-    SendRefused,
-    SystemClosed,
-)
-from cuebook.dsl import (
-    ContextError,
-    Definition,
-    DictResolver,
-    DslError,
-    EventError,
-    FileResolver,
-    Issue,
-    MachineResolver,
-    ModuleResolver,
-    ResolveError,
-    SourceResolver,
-    ValidationError,
-    definition_from_dsl,
-    definition_from_dsl_file,
-    validate,
-    validate_or_raise,
-)
-from cuebook.journal.errors import (
-    CuebookError,
-    EncodingError,
-    LimitExceeded,
-    SecretError,
-    StoreBusy,
-    StoreDamaged,
-    StoreError,
-)
-from cuebook.journal.limits import Limits
-from cuebook.journal.outcomes import Status
-from cuebook.journal.values import Channel, Sensitive
-from cuebook.starlark_host import StarlarkError
+# The names are listed in `exports`. They load on first use, so that the command line starts fast.
 
-__all__ = [
-    "ActionContext",
-    "ActionError",
-    "ActorCancelled",
-    "ActorEnded",
-    "ActorFailed",
-    "ActorSystem",
-    "BadArgument",
-    "BadToken",
-    "Channel",
-    "ContextError",
-    "CuebookError",
-    "DeadlineExceeded",
-    "Definition",
-    "DictResolver",
-    "DslError",
-    "EncodingError",
-    "Event",
-    "EventError",
-    "FileResolver",
-    "Handle",
-    "HistoryEntry",
-    "Info",
-    "Issue",
-    "KeyConflict",
-    "LimitExceeded",
-    "Limits",
-    "MachineResolver",
-    "Module",
-    "ModuleResolver",
-    "NotFound",
-    "PurgeRefused",
-    "Reply",
-    "ResolveError",
-    "Retry",
-    "SecretError",
-    "SendRefused",
-    "Sensitive",
-    "SourceResolver",
-    "StarlarkError",
-    "Status",
-    "StoreBusy",
-    "StoreDamaged",
-    "StoreError",
-    "SystemClosed",
-    "ValidationError",
-    "WaitTimeout",
-    "WouldDeadlock",
-    "current_action",
-    "definition_from_dsl",
-    "definition_from_dsl_file",
-    "http_module",
-    "validate",
-    "validate_or_raise",
-]
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cuebook.actors.exports import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        if name == "__all__" or not name.startswith("_"):
+            _load_exports()
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__():
+        _load_exports()
+        return list(globals())
+
+
+def _load_exports() -> None:
+    exports = import_module(f"{__name__}.exports")
+    globals().update({name: getattr(exports, name) for name in ("__all__", *exports.__all__)})
