@@ -31,6 +31,10 @@ SIGNALS: Final = 1
 
 NO_VIEW = View()
 
+DETACHED_CHILD: Final = "DETACHED"
+_MOST_TROUBLED = 5
+_ENDING_BY_KIND = {"cancelled": Status.CANCELLED, "timed_out": Status.TIMED_OUT}
+
 
 class Op(NamedTuple):
     kind: int
@@ -126,6 +130,11 @@ class Head:
     listed_status: str = ""
     listed_awake: bool = False
 
+    children_gone: dict[str, int] = field(default_factory=dict)
+    """How many children are no longer open ops: by their ending, or as `DETACHED_CHILD`."""
+    troubled_children: tuple[int, ...] = ()
+    """Ids of the first few children that failed or timed out."""
+
     @property
     def status(self) -> str:
         if self.phase == ENDED:
@@ -149,6 +158,17 @@ class Head:
 
     def held(self, queue: int) -> int:
         return self.held_next[queue] - self.held_first[queue]
+
+    def count_child(self, how: str) -> None:
+        self.children_gone[how] = self.children_gone.get(how, 0) + 1
+
+    def count_report(self, child: int, failure: Failure | None) -> None:
+        """So that a wide fan-out can be summed up without reading its children."""
+        ending = _ENDING_BY_KIND.get(failure.kind, Status.FAILED) if failure else Status.DONE
+        self.count_child(ending)
+        troubled = failure is not None and ending != Status.CANCELLED
+        if troubled and len(self.troubled_children) < _MOST_TROUBLED:
+            self.troubled_children += (child,)
 
 
 _field_values = attrgetter(*(each.name for each in fields(Head)))

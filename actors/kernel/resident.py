@@ -102,6 +102,8 @@ class Resident(pykka.Actor):
 
 def _on_resolved(actor: Resident, message: messages.Resolved) -> None:
     if (op := actor.shard.tables.op(actor.head, message.op)) is not None:
+        if op.kind == CHILD:
+            actor.head.count_report(op.ref, message.failure)
         delivery.resolve(actor, op, message)
 
 

@@ -3,7 +3,7 @@
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
-from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, Head, Op
+from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, DETACHED_CHILD, Head, Op
 from cuebook.actors.kernel.requests import StartRoot
 from cuebook.actors.kernel.tables import DETACHED, LATEST_TIME, two
 from cuebook.actors.kernel.timers import DEADLINE
@@ -67,6 +67,7 @@ def start_child(actor: "Resident", child: StartChild) -> None:
         return
     if child.detached:
         shard.store.put(two(DETACHED, head.root, head.id), b"")
+        parent.count_child(DETACHED_CHILD)
     else:
         shard.tables.open_op(parent, child.op, Op(CHILD, head.id))
     shard.tables.put_child_id(head)
