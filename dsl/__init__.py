@@ -2,6 +2,7 @@
 
 from cuebook.dsl.build import definition_from_dsl, definition_from_dsl_file, machine_names
 from cuebook.dsl.definition import Definition
+from cuebook.dsl.diagrams import render, render_mermaid
 from cuebook.dsl.errors import ContextError, DslError, EventError, ResolveError
 from cuebook.dsl.lib import BUILT_IN_ACTIONS
 from cuebook.dsl.pinning import pin, unpin
@@ -32,6 +33,8 @@ __all__ = [
     "definition_from_dsl_file",
     "machine_names",
     "pin",
+    "render",
+    "render_mermaid",
     "unpin",
     "validate",
     "validate_or_raise",

@@ -2,12 +2,14 @@
 
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 
 from cuebook.dsl.definition import Place
 from cuebook.journal.errors import CuebookError, LimitExceeded
 
 _EXCERPT_REACH = 80  # characters on either side of the caret
 _LONGEST_QUOTE = 80
+_MOST_CANDIDATES = 1000
 
 
 class DslError(CuebookError):
@@ -67,7 +69,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A clause to end a message with, if `name` looks like a misspelling of a known one."""
     from difflib import get_close_matches
 
-    close = get_close_matches(name[:_LONGEST_QUOTE], list(known), n=1)
+    close = get_close_matches(name[:_LONGEST_QUOTE], islice(known, _MOST_CANDIDATES), n=1)
     return f"; did you mean {quote(close[0])}?" if close else ""
 
 

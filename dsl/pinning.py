@@ -57,7 +57,7 @@ def unpin(data: bytes) -> Definition:
         if version > _FORMAT:
             raise StoreError(f"this statechart is in format {version}: it needs a newer cuebook")
         return _Reader(parts[0]).read(*parts[1:])
-    except (ValueError, TypeError, LookupError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise StoreDamaged(f"not a pinned statechart: {error}") from None
 
 

@@ -22,9 +22,8 @@ def condition_from_dict(tests: object, where: str, budget: Budget, depth: int = 
     terms: list[Condition] = []
     for key, value in tests.items():
         if key == "not":
-            terms.append(
-                Combination("not", (condition_from_dict(value, where, budget, depth + 1),))
-            )
+            negated = condition_from_dict(value, where, budget, depth + 1)
+            terms.append(Combination("not", (negated,)))
         elif key in ("all", "any"):
             if not isinstance(value, list | tuple):
                 raise DslError(f"{where}: for {key!r}: got {type(value).__name__}, want a list")

@@ -2,6 +2,8 @@
 
 from collections import ChainMap
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from cuebook.dsl.building.budget import Budget
 from cuebook.dsl.building.imports import MachineId, Sources
@@ -10,6 +12,15 @@ from cuebook.dsl.building.states import build_states
 from cuebook.dsl.definition import Definition, Invoke
 from cuebook.dsl.errors import DslError, SourceTooLarge
 from cuebook.dsl.syntax.tree import Block, Condition, Invocation
+
+_FAILURE_COST = 4096  # wording an error is slow
+
+
+class _Pending(NamedTuple):
+    block: Block
+    key: str
+    names: Names
+    depth: int
 
 
 class MachineBuilder:
@@ -38,14 +49,16 @@ class MachineBuilder:
         self._imported = {
             name: machine
             for name, machine in scope.machines.items()
-            if machine.file is not main.file
+            # Only a name that `invoke` can spell, which is also never the key of an inline machine.
+            if machine.file is not main.file and machine.name.isidentifier()
         }
         self._keys = {machine: name for name, machine in reversed(self._imported.items())}
         self._invoked: list[MachineId] = []
         self._machines: dict[str, Definition] = {}
 
     def build(self) -> Definition:
-        main = self._build(self._main.file.machines[self._main.name], "", self._names, 0)
+        self._machines = self._build(self._main.file.machines[self._main.name], "", self._names)
+        main = self._machines.pop("")
         self._build_invoked()
         for name, machine in self._imported.items():
             # Nothing here invokes the rest, so they may need actions that were not given. Those
@@ -55,7 +68,8 @@ class MachineBuilder:
                 self._build_invoked()
             except SourceTooLarge:
                 raise
-            except DslError:
+            except DslError as error:
+                self._names.budget.spend(_FAILURE_COST, error.place)
                 continue
             self._machines[name] = self._machines[self._keys[machine]]
         callables = {name: bound for name, bound in self._names.actions.items() if callable(bound)}
@@ -66,34 +80,45 @@ class MachineBuilder:
             machine = self._invoked.pop()
             key = self._keys[machine]
             if key not in self._machines:
-                block, scope = (
-                    machine.file.machines[machine.name],
-                    self._sources.scope(machine.file),
-                )
+                block = machine.file.machines[machine.name]
+                scope = self._sources.scope(machine.file)
                 self._names.budget.spend(block.body.size, block.place)
-                names = replace(
-                    self._names, scope=scope, guards=ChainMap(scope.guards, self._guards)
-                )
-                self._machines[key] = self._build(block, key, names, 0)
+                guards = ChainMap(scope.guards, self._guards)  # its own file's come first
+                names = replace(self._names, scope=scope, guards=guards)
+                self._machines |= self._build(block, key, names)
 
-    def _build(self, block: Block, key: str, names: Names, depth: int) -> Definition:
-        def build_invoke(invocation: Invocation, path: str, names: Names, depth: int) -> Invoke:
-            machine, place, element, collection = invocation
-            if isinstance(machine, str):
-                return Invoke(self._key_of(machine, names), False, element, collection, place)
-            inline_key = f"{key}#{path.replace('#', '##')}"
-            names.budget.spend_on_path(inline_key, place)
-            inline = Block(f"{block.name}#{path}", place, machine)
-            self._machines[inline_key] = self._build(inline, inline_key, names, depth + 1)
-            return Invoke(inline_key, True, element, collection, place)
+    def _build(self, block: Block, key: str, names: Names) -> dict[str, Definition]:
+        """A machine under `key`, and its inline machines under keys made from it."""
+        built: dict[str, Definition] = {}
+        pending = [_Pending(block, key, names, 0)]
+        for machine in pending:
+            block, key, names, depth = machine
+            built[key] = Definition(
+                id=block.name,
+                states=build_states(block, names, depth, partial(self._invoke, machine, pending)),
+                events=names.scope.events,
+                context=block.body.context.fields if block.body.context else {},
+                ttl=block.body.ttl,
+            )
+        return built
 
-        return Definition(
-            id=block.name,
-            states=build_states(block, names, depth, build_invoke),
-            events=names.scope.events,
-            context=block.body.context.fields if block.body.context else {},
-            ttl=block.body.ttl,
-        )
+    def _invoke(
+        self,
+        owner: _Pending,
+        pending: list[_Pending],
+        invocation: Invocation,
+        path: str,
+        names: Names,
+        depth: int,
+    ) -> Invoke:
+        machine, place, element, collection = invocation
+        if isinstance(machine, str):
+            return Invoke(self._key_of(machine, names), False, element, collection, place)
+        suffix = "#" + path.replace("%", "%25").replace("#", "%23")  # so that no two keys collide
+        key, name = owner.key + suffix, owner.block.name + suffix
+        names.budget.spend_on_path(key + name, place)
+        pending.append(_Pending(Block(name, place, machine), key, names, depth + 1))
+        return Invoke(key, True, element, collection, place)
 
     def _key_of(self, name: str, names: Names) -> str:
         """The key of the imported machine that `name` means here, or else `name` itself."""

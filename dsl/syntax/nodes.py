@@ -63,7 +63,7 @@ class NodeBuilder(Transformer[Any, SourceFile]):
         return key.text, value
 
     field_type = parameter_kind = moment = join_mode = comparator = operator = _text
-    kinds = choices = cases = assignments = _sequence
+    kinds = choices = assignments = _sequence
     parameter = argument = input = _entry
 
     def _texts(self, *words: Word) -> tuple[str, ...]:
@@ -234,6 +234,10 @@ class NodeBuilder(Transformer[Any, SourceFile]):
         return Arm(target, assignments=sets or ())
 
     otherwise = last_choice
+
+    def cases(self, *arms: Arm) -> tuple[Arm, ...]:
+        """Results are matched as text. Of a repeated label, the last counts."""
+        return tuple({str(arm.label): arm for arm in arms}.values())
 
     def case(self, label: Const, target: Word) -> Arm:
         return Arm(target, label=label.value)

@@ -18,7 +18,7 @@ def validate(definition: Definition, *, imported: bool = False) -> list[Issue]:
     issues = []
     pending, seen = [(definition, "")], {definition}
     for machine, prefix in pending:
-        for path, (code, message, place) in _findings(machine):
+        for path, (code, message, place) in _findings(machine, machine is not definition):
             path = prefix + path if path else prefix.removesuffix("#")
             issues.append(
                 Issue(code, "warning" if code in WARNINGS else "error", path, message, *place)
@@ -39,8 +39,8 @@ def validate_or_raise(definition: Definition, *, imported: bool = False) -> None
         raise ValidationError(issues)
 
 
-def _findings(machine: Definition) -> Iterator[tuple[str, Finding]]:
-    structure = StructureRules(machine)
+def _findings(machine: Definition, invoked: bool) -> Iterator[tuple[str, Finding]]:
+    structure = StructureRules(machine, invoked)
     for finding in (*structure.check_ttl(), *check_defaults(machine)):
         yield "", finding
     for state in machine.states.values():

@@ -63,79 +63,112 @@ def _comparisons(predicate: Predicate | None) -> Iterator[Compare]:
             yield term
 
 
+def _operands(expression: Operand | Arithmetic | Compare) -> tuple[Operand, ...]:
+    if isinstance(expression, Arithmetic | Compare):
+        return expression.left, expression.right
+    return (expression,)
+
+
+def _event_field_types(
+    machine: Definition, kinds: tuple[str, ...], keys: set[str]
+) -> dict[str, set[str]]:
+    """The types that each key has across `kinds`, with `any` if one of them lacks it."""
+    found: dict[str, list[str]] = {key: [] for key in keys}
+    for kind in kinds:
+        schema = machine.events.get(kind, {})
+        for key in schema.keys() & keys:
+            found[key].append(schema[key].type)
+    return {
+        key: set(types) if types and len(types) == len(kinds) else {*types, "any"}
+        for key, types in found.items()
+    }
+
+
 class _TransitionData:
     def __init__(self, machine: Definition, transition: Transition) -> None:
         self._machine = machine
-        self._transition = transition
-        self._schemas = {
-            kind: schema for kind in transition.kinds if (schema := machine.events.get(kind))
-        }
+        self._kinds = transition.kinds
+        branches = transition.all_branches
+        predicates = transition.where, *(branch.when for branch in branches)
+        self._comparisons = [each for predicate in predicates for each in _comparisons(predicate)]
+        self._assignments = [*transition.assignments, *(a for b in branches for a in b.assignments)]
+        expressions = [*self._comparisons, *(value for _, value in self._assignments)]
+        self._references = dict.fromkeys(
+            operand
+            for each in expressions
+            for operand in _operands(each)
+            if isinstance(operand, Ref)
+        )
+        keys = {key for scope, key in self._references if scope == "event"}
+        self._event_types = _event_field_types(machine, self._kinds, keys)
 
     def problems(self) -> _Problems:
-        transition = self._transition
-        for kind in transition.kinds:
-            if kind not in self._machine.events and kind not in SYSTEM_EVENTS:
+        checked = []
+        for kind in self._kinds:
+            if kind in SYSTEM_EVENTS:
+                continue
+            if kind not in self._machine.events:
                 yield "unknown_event", f"event {quote(kind)} is not declared"
-        for predicate in transition.where, *(branch.when for branch in transition.branches):
-            for comparison in _comparisons(predicate):
-                yield from self._check_comparison(comparison)
-        for sets in transition.assignments, *(b.assignments for b in transition.all_branches):
-            for assignment in sets:
-                yield from self._check_assignment(assignment)
+            elif self._machine.events[kind]:
+                checked.append(kind)
+        for reference in self._references:
+            yield from self._check_reference(reference, checked)
+        for comparison in self._comparisons:
+            yield from self._check_comparison(comparison)
+        for assignment in self._assignments:
+            yield from self._check_assignment(assignment)
 
-    def _check_reference(self, operand: Operand) -> _Problems:
-        if isinstance(operand, Const):
+    def _check_reference(self, reference: Ref, kinds_with_fields: list[str]) -> _Problems:
+        scope, key = reference
+        if scope == "context":
+            yield from _check_context_key(self._machine, key)
             return
-        if operand.scope == "context":
-            yield from _check_context_key(self._machine, operand.key)
-        elif not self._transition.kinds:
-            yield (
-                "event_ref_without_event",
-                f"an automatic transition has no event to read {quote(operand.key)} from",
-            )
-        for kind, schema in self._schemas.items() if operand.scope == "event" else ():
-            if operand.key not in schema:
-                yield (
-                    "unknown_event_field",
-                    f"event {quote(kind)} has no field {quote(operand.key)}",
-                )
-                break
+        if not self._kinds:
+            message = f"an automatic transition has no event to read {quote(key)} from"
+            yield "event_ref_without_event", message
+        for kind in kinds_with_fields:
+            if key not in self._machine.events[kind]:
+                yield "unknown_event_field", f"event {quote(kind)} has no field {quote(key)}"
+                return
 
     def _declared_types(self, operand: Operand) -> set[str]:
-        """One for each event that may be the trigger. `any` says nothing, so it is left out."""
+        """Each type that it may have, with `any` where nothing is declared."""
         if isinstance(operand, Const):
-            return set()
-        schemas = self._schemas.values() if operand.scope == "event" else [self._machine.context]
-        fields = (schema[operand.key] for schema in schemas if operand.key in schema)
-        return {field.type for field in fields if field.type != "any"}
+            return {"any"}
+        if operand.scope == "context":
+            field = self._machine.context.get(operand.key)
+            return {field.type if field else "any"}
+        return self._event_types[operand.key]
+
+    def _declared_type(self, operand: Operand) -> str | None:
+        kind, *others = self._declared_types(operand)
+        return None if others or kind == "any" else kind
 
     def _check_comparison(self, comparison: Compare) -> _Problems:
         left, op, right = comparison
-        yield from self._check_reference(left)
-        yield from self._check_reference(right)
-        for kind in sorted(self._declared_types(left)):
-            if op in _ORDERINGS and kind not in _NUMBERS:
-                yield "op_type_mismatch", f"{op!r} orders {quote(left.key)}, which is a {kind}"
-            for other in sorted(self._declared_types(right)):
-                if op != "in" and kind != other and not {kind, other} <= set(_NUMBERS):
-                    yield (
-                        "compare_type_mismatch",
-                        f"{quote(left.key)} has type {kind}, but the other side has {other}",
-                    )
+        for side in left, right:
+            for kind in "string", "bool":
+                if (
+                    op in _ORDERINGS
+                    and isinstance(side, Ref)
+                    and kind in self._declared_types(side)
+                ):
+                    yield "op_type_mismatch", f"{op!r} orders {quote(side.key)}, which is a {kind}"
+        one, other = self._declared_type(left), self._declared_type(right)
+        if one and other and one != other and op != "in" and not {one, other} <= set(_NUMBERS):
+            message = f"{quote(left.key)} has type {one}, but the other side has {other}"
+            yield "compare_type_mismatch", message
 
     def _check_assignment(self, assignment: Assignment) -> _Problems:
         key, value = assignment
         yield from _check_context_key(self._machine, key)
         if isinstance(value, Arithmetic):
             for operand in value.left, value.right:
-                yield from self._check_reference(operand)
                 if (kind := self._known_type(operand)) not in (None, *_NUMBERS):
                     yield (
                         "assign_type_mismatch",
                         f"{value.op!r} needs numbers, but is given a {kind}",
                     )
-        else:
-            yield from self._check_reference(value)
         field, kind = self._machine.context.get(key), self._known_type(value)
         if field and kind and field.type not in (kind, "any", "float" if kind == "int" else kind):
             yield "assign_type_mismatch", f"setting {quote(key)}: got {kind}, want {field.type}"
@@ -144,8 +177,7 @@ class _TransitionData:
         if isinstance(value, Const):
             return _LITERAL_TYPES[type(value.value)]
         if isinstance(value, Ref):
-            declared = self._declared_types(value) if value.scope == "context" else ()
-            return next(iter(declared), None)
+            return self._declared_type(value) if value.scope == "context" else None
         if value.op == "/":
             return "float"
         kinds = {self._known_type(value.left), self._known_type(value.right)}

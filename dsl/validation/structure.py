@@ -10,8 +10,9 @@ _TEARDOWN_CODES = {"Cancel": "cancel_target_not_terminal", "Expired": "expired_t
 
 
 class StructureRules:
-    def __init__(self, machine: Definition) -> None:
+    def __init__(self, machine: Definition, invoked: bool) -> None:
         self._machine = machine
+        self._invoked = invoked
         self._reached = _reachable(machine)
         self._listening = {
             state.parent
@@ -19,6 +20,11 @@ class StructureRules:
             if state.triggered.keys() - _TEARDOWN_CODES.keys()
         }
         """Blocks in which an event can move something."""
+        self._catching_timeouts = {
+            state.execution_root
+            for state in machine.states.values()
+            if "Timeout" in state.triggered
+        }
 
     def check_ttl(self) -> Iterator[Finding]:
         ttl = self._machine.ttl
@@ -29,8 +35,13 @@ class StructureRules:
         for code, problem in self._state_problems(state):
             noun = "machine" if state.parent is None else "state"
             yield Finding(code, f"{noun} {quote(state.path or state.name)} {problem}", state.place)
+        if state.on_activity is None and self._listening.isdisjoint(state.lineage):
+            for transition in state.automatic:
+                if transition.form == "choose" and transition.otherwise is None:
+                    message = "this 'choose' has no 'else', and no event can make it choose again"
+                    yield Finding("choose_can_hang", message, transition.place)
         if state.timeout is not None:
-            for code, problem in _timeout_problems(state, state.timeout):
+            for code, problem in self._timeout_problems(state, state.timeout):
                 yield Finding(code, problem, state.timeout.place)
 
     def check_transition(self, transition: Transition) -> Iterator[Finding]:
@@ -73,24 +84,24 @@ class StructureRules:
             yield "invoke_automatic_exit", "has an automatic transition: leave it 'on Returned'"
 
     def _transition_problems(self, transition: Transition) -> Iterator[tuple[str, str]]:
+        paths = (branch.target for branch in transition.all_branches)
+        targets = [self._machine.states[path] for path in paths if path is not None]
         for kind, code in _TEARDOWN_CODES.items():
-            if kind in transition.kinds and not self._machine.ends_execution(transition):
+            if kind in transition.kinds and not all(state.ends_execution for state in targets):
                 yield code, f"on {kind} must lead straight to a state that ends the execution"
         if "Expired" in transition.kinds and self._machine.ttl is None:
             yield "expired_without_ttl", "waits for Expired, but the machine has no 'ttl'"
-        if transition.form == "choose" and not transition.kinds and transition.otherwise is None:
-            source = self._machine.states[transition.source]
-            if source.on_activity is None and self._listening.isdisjoint(source.lineage[1:]):
-                yield "choose_can_hang", "has no 'else', and nothing can make it choose again"
 
-
-def _timeout_problems(state: State, timeout: Timeout) -> Iterator[tuple[str, str]]:
-    if timeout.key == "":
-        yield "timeout_malformed", "the key of 'timeout context' is empty"
-    elif timeout.key is None and not _is_positive(timeout):
-        yield "timeout_invalid", "a 'timeout' must be a whole number of seconds, at least 1"
-    if not any("Timeout" in outer.triggered for outer in state.lineage):
-        yield "timeout_unhandled", "no transition 'on Timeout' catches this timeout"
+    def _timeout_problems(self, state: State, timeout: Timeout) -> Iterator[tuple[str, str]]:
+        if timeout.key == "":
+            yield "timeout_malformed", "the key of 'timeout context' is empty"
+        elif timeout.key is None and not _is_positive(timeout):
+            yield "timeout_invalid", "a 'timeout' must be a whole number of seconds, at least 1"
+        # The timer of a region or an invoked machine is matched from whichever state is active.
+        is_child_root = state.is_region or (state.parent is None and self._invoked)
+        caught_inside = is_child_root and state in self._catching_timeouts
+        if not caught_inside and not any("Timeout" in outer.triggered for outer in state.lineage):
+            yield "timeout_unhandled", "no transition 'on Timeout' catches this timeout"
 
 
 def _check_returns(transition: Transition, returns: tuple[object, ...]) -> Iterator[Finding]:
