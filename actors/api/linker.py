@@ -116,6 +116,10 @@ class Linker:
         code = self._catalogue.find(language, name)
         return None if code is None else Pinned(code, self._catalogue_hash, name, self._blobs)
 
+    def parts(self, catalogue: bytes) -> list[bytes]:
+        listed = Catalogue(*unpack(catalogue))
+        return [listed.modules, *listed.workflows.values(), *listed.machines.values()]
+
     def link(self, catalogue: bytes, child: StartChild, read: ReadBlob) -> Pinned:
         key = catalogue, child.by, child.language, child.code
         if (pinned := self._pins.get(key)) is None:

@@ -12,6 +12,7 @@ from cuebook.actors.kernel.head import ENDED, Head
 from cuebook.actors.kernel.log import log_now
 from cuebook.actors.kernel.mail import Recover
 from cuebook.actors.kernel.ports import Envelope, ReplyTo, fail
+from cuebook.actors.kernel.purging import ACTORS_PER_SLICE
 from cuebook.actors.kernel.queries import Queries
 from cuebook.actors.kernel.requests import Receipt, Summary, summarise
 from cuebook.journal.entries import unpack_entry
@@ -38,7 +39,7 @@ class Desk:
         self._answers: list[tuple[ReplyTo | None, Callable[[], Any]]] = []
         self._end_waiters: dict[int, list[ReplyTo]] = {}
         self._idle_waiters: list[tuple[ReplyTo, bool]] = []
-        self._purge_waiters: list[ReplyTo] = []
+        self._purge_waiters: list[tuple[ReplyTo, requests.Purged | None]] = []
         self._tree_waiters: list[tuple[ReplyTo, Head]] = []
         self._ended: list[Resident] = []
 
@@ -85,7 +86,8 @@ class Desk:
         self._give_answers()
         if self._purge_waiters and not shard.purger.busy:
             while self._purge_waiters:
-                self._purge_waiters.pop().set(None)
+                waiter, purged = self._purge_waiters.pop()
+                waiter.set(purged)
         if self._idle_waiters:
             self._answer_idle_waiters()
 
@@ -97,7 +99,7 @@ class Desk:
         for ticket in self._shard.tickets.unanswered:
             if id(ticket.reply_to) not in in_batch:  # It is durable, and will still take effect.
                 self._answer_later(ticket.reply_to, self._receipt, ticket.actor, ticket.delivery)
-        self._purge_waiters = [each for each in self._purge_waiters if id(each) not in in_batch]
+        self._purge_waiters = [each for each in self._purge_waiters if id(each[0]) not in in_batch]
         taken = len(self._batch)
         if not try_again:  # The store may stay broken, and nobody should queue behind it.
             self._batch += self.intake
@@ -133,7 +135,7 @@ class Desk:
             *(ticket.reply_to for ticket in self._shard.tickets.unanswered),
             *(each for waiters in self._end_waiters.values() for each in waiters),
             *(each for each, _ in (*self._idle_waiters, *self._tree_waiters)),
-            *self._purge_waiters,
+            *(each for each, _ in self._purge_waiters),
         ):
             fail(reply_to, error)
 
@@ -242,7 +244,12 @@ class Desk:
             self.intake.append(self._batch.pop())
             return
         self._shard.purger.begin(root)
-        self._purge_waiters.append(reply_to)
+        self._purge_waiters.append((reply_to, None))
+
+    def _purge_ended(self, request: requests.PurgeEnded, reply_to: ReplyTo) -> None:
+        cutoff, retention = self._shard.clock() - request.age_ns, self._shard.retention
+        purged = retention.purge(cutoff, request.after, ACTORS_PER_SLICE, request.dry_run)
+        self._purge_waiters.append((reply_to, purged))
 
     def _once(self, once: requests.Once, reply_to: ReplyTo) -> None:
         shard, request = self._shard, once.request
@@ -256,7 +263,7 @@ class Desk:
             self._answer_later(reply_to, self._receipt, request.actor)
         elif isinstance(request, requests.Purge):
             if shard.residents.get(request.actor) is None:
-                self._purge_waiters.append(reply_to)
+                self._purge_waiters.append((reply_to, None))
             else:
                 self._purge(request, reply_to)
         else:
@@ -316,6 +323,7 @@ _HANDLERS: dict[type, Callable[[Desk, Any, Any], None]] = {
     requests.Command: Desk._command,
     requests.AwaitEnd: Desk._await_end,
     requests.Purge: Desk._purge,
+    requests.PurgeEnded: Desk._purge_ended,
     requests.Once: Desk._once,
     requests.FireTimer: Desk._fire_timer,
     requests.Remember: Desk._remember,

@@ -59,6 +59,9 @@ class Linker(Protocol):
 
     def link(self, catalogue: bytes, child: StartChild, read: ReadBlob) -> Pinned: ...
 
+    def parts(self, catalogue: bytes) -> list[bytes]:
+        """The hashes that a catalogue's blob lists."""
+
     def latest(self, language: str, name: str) -> Pinned | None:
         """What is registered under `name` now."""
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from cuebook.actors.kernel.resident import Resident
     from cuebook.actors.kernel.shard import Shard
 
-_ACTORS_PER_SLICE = 64
+ACTORS_PER_SLICE = 64
 _ROWS_PER_SLICE = 256
 
 
@@ -20,6 +20,8 @@ class Purger:
         self._shard = shard
         self._store = shard.store
         self.busy = bool(self._store.scan(tables.PURGING, 1))
+        self.newcomers = 0
+        """Actors started since the last slice. It grows by as many, so that purging keeps up."""
 
     def check(self, head: Head) -> None:
         if head.parent:
@@ -30,13 +32,20 @@ class Purger:
     def begin(self, root: "Resident") -> None:
         self._store.delete(tables.root_key(root.head.namespace, root.head.key))
         self._store.put(one(tables.PURGING, root.head.id), b"")
+        self._shard.retention.forget(root.head)
         self._delete_head(root)
         self.busy = True
 
-    def work(self) -> None:
-        marked = self._store.scan(tables.PURGING, _ACTORS_PER_SLICE)
-        self.busy = bool(marked)
-        for key, _ in marked:
+    def work(self, now: int) -> None:
+        limit, self.newcomers = ACTORS_PER_SLICE + self.newcomers, 0
+        if not self.busy:  # so that those who wait for a purge get their answer in between
+            self._shard.retention.work(now, limit)
+        if self.busy:
+            self._delete_slice(limit)
+            self.busy = bool(self._store.scan(tables.PURGING, 1))
+
+    def _delete_slice(self, limit: int) -> None:
+        for key, _ in self._store.scan(tables.PURGING, limit):
             actor_id = int.from_bytes(key[1:])
             if (actor := self._shard.residents.get(actor_id)) is not None:
                 if actor.actor_inbox:
@@ -49,17 +58,20 @@ class Purger:
     def _delete_head(self, actor: "Resident") -> None:
         self._shard.tables.unlist(actor.head, self._shard.residents.counts)
         self._shard.residents.drop(actor)
+        self._shard.code.release(actor.head.code, actor.head.catalogue)
         for table in (tables.HEADS, tables.SNAPSHOTS, tables.AWAKE):
             self._store.delete(one(table, actor.head.id))
 
     def _delete_rows(self, actor_id: int) -> bool:
         """Say whether that was the last of them."""
-        for table in (tables.CHILDREN, tables.SEEN, tables.CHANNELS):
+        for table in (tables.CHILDREN, tables.SEEN, tables.CHANNELS, tables.FORMER_CODE):
             rows = self._store.scan(one(table, actor_id), _ROWS_PER_SLICE)
             for key, value in rows:
                 self._store.delete(key)
                 if table == tables.CHILDREN:
                     self._store.put(tables.PURGING + value, b"")
+                elif table == tables.FORMER_CODE:
+                    self._shard.code.release(key[9:])
             if len(rows) == _ROWS_PER_SLICE:
                 return False
         return self._store.drop_history(actor_id, _ROWS_PER_SLICE // 8)

@@ -6,7 +6,7 @@ Without it, only the kernel's own cascades are waited for.
 
 from typing import Any, NamedTuple
 
-from cuebook.actors.kernel.head import ENDED, Head
+from cuebook.actors.kernel.head import BACKOFF, ENDED, TIMER, Head
 from cuebook.actors.kernel.mail import Attempted, Control
 from cuebook.actors.kernel.ports import Flight, Pinned
 from cuebook.actors.kernel.tables import Timer
@@ -42,6 +42,8 @@ class Summary(NamedTuple):
     cleanup_errors: tuple[Failure, ...]
     run_position: int
     position: int
+    has_timer: bool
+    """A sleep, timeout or back-off of its own is still to come."""
 
 
 def summarise(head: Head) -> Summary:
@@ -70,6 +72,7 @@ def summarise(head: Head) -> Summary:
         head.cleanup_errors,
         head.run_position,
         head.position,
+        head.open_counts[TIMER] + head.open_counts[BACKOFF] > 0,
     )
 
 
@@ -126,6 +129,20 @@ class Purge(NamedTuple):
     """Answers once the whole tree is deleted."""
 
     actor: int
+
+
+class PurgeEnded(NamedTuple):
+    """Purge some trees that ended that long ago. Answers with `Purged` when they are gone."""
+
+    age_ns: int
+    dry_run: bool
+    after: bytes | None = None
+
+
+class Purged(NamedTuple):
+    trees: int
+    after: bytes | None
+    """Ask again with this; `None` at the end."""
 
 
 class Once(NamedTuple):

@@ -58,6 +58,8 @@ class Residents:
         return self._next_id - 1
 
     def add(self, head: Head) -> Resident:
+        self._shard.code.hold(head)
+        self._shard.purger.newcomers += 1
         actor = self._actors[head.id] = self.touched[head.id] = Resident(self._shard, head)
         return actor
 

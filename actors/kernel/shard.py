@@ -22,6 +22,7 @@ from cuebook.actors.kernel.post import Post
 from cuebook.actors.kernel.purging import Purger
 from cuebook.actors.kernel.requests import Stats
 from cuebook.actors.kernel.residents import Residents
+from cuebook.actors.kernel.retention import Retention
 from cuebook.actors.kernel.tables import AWAKE, Tables
 from cuebook.actors.kernel.tickets import Tickets
 from cuebook.actors.kernel.timers import Timers
@@ -47,6 +48,7 @@ class Shard:
         randomness: Randomness,
         limits: Limits,
         fires_timers: bool = True,
+        retention_ns: int | None = None,
     ) -> None:
         self.store = store
         self.tables: Tables = Tables(store)
@@ -56,6 +58,7 @@ class Shard:
         self.limits = limits
         self._linker = linker
         self._fires_timers = fires_timers
+        self._retention_ns = retention_ns
         if self.tables.fact(SIGNING_SECRET) is None:
             self.tables.put_fact(SIGNING_SECRET, randomness(32))
             store.commit()
@@ -92,8 +95,7 @@ class Shard:
 
     def next_due(self) -> int | None:
         timer = self.timers.next_due if self._fires_timers else None
-        timeout = self.flights.next_timeout
-        return timer if timeout is None else timeout if timer is None else min(timer, timeout)
+        return _earlier(_earlier(timer, self.flights.next_timeout), self.retention.next_due)
 
     def stats(self) -> Stats:
         return Stats(
@@ -122,6 +124,7 @@ class Shard:
         self.timers = Timers(self)
         self.post = Post(self)
         self.purger = Purger(self)
+        self.retention = Retention(self, self._retention_ns)
         self.post.restore()
         self.flights.report_again()
         # After the mail above, which may hold the results of these actors' actions.
@@ -142,14 +145,14 @@ class Shard:
         self.flights.expire(now)
         if self._fires_timers:
             self.timers.fire_due(now, intake)
-        if self.purger.busy:
-            self.purger.work()
+        self.purger.work(now)
         self.post.run()
 
     def _commit(self) -> None:
         self.post.save()
         self.residents.save()
         self.suspect = 0
+        self.code.save()
         began = perf_counter_ns()
         if self.store.commit():
             self._commit_ns.append(perf_counter_ns() - began)
@@ -179,6 +182,10 @@ class Shard:
         self.desk.roll_back(error, try_again=isolated)
         self.tickets = Tickets()
         self.store.backend.release()
+
+
+def _earlier(one: int | None, other: int | None) -> int | None:
+    return one if other is None else other if one is None else min(one, other)
 
 
 def _internal_error(cause: Exception) -> CuebookError:

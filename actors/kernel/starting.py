@@ -82,7 +82,7 @@ def next_start(actor: "Resident", restart: Restart) -> Start:
         latest = shard.code.linker.latest(head.language, head.registered_as)
         if latest is not None:
             head.name = shard.code.keep(latest).name
-            head.code, head.catalogue = latest.code, latest.catalogue
+            shard.code.replace(head, latest)
     return _start(head, shard.randomness(16), restart.args, restart.kwargs, restart.carry)
 
 

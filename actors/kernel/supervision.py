@@ -63,6 +63,7 @@ def restart(actor: "Resident", next_run: Restart) -> None:
     if head.phase in (LIVE, ENDED) and actor.doomed is None:
         if head.phase == ENDED:
             starting.arm_deadline(actor.shard, head)
+            actor.shard.retention.forget(head)
         head.restart = next_run
         head.ending, head.value, head.failure, head.ended = "", None, None, None
         _wind_down(actor, CLOSING)
@@ -232,6 +233,8 @@ def _publish(actor: "Resident") -> None:
         shard.timers.disarm(head.deadline, head.id, DEADLINE)
     for event_id in head.owed_to_parent:
         delivery.answer(actor, event_id, "ignored")
+    if head.detached or not head.parent:
+        shard.retention.ended(head)
     if head.detached:
         shard.store.delete(two(DETACHED, head.root, head.id))
     elif head.parent:
