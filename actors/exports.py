@@ -15,6 +15,7 @@ from cuebook.actors.api.handle import Handle
 from cuebook.actors.api.history import HistoryEntry
 from cuebook.actors.api.info import Info
 from cuebook.actors.api.reply import Reply
+from cuebook.actors.api.stats import Stats
 from cuebook.actors.api.system import ActorSystem
 from cuebook.actors.arguments import BadArgument
 from cuebook.actors.event import Event
@@ -26,6 +27,7 @@ from cuebook.actors.kernel.errors import (
     SendRefused,
     SystemClosed,
 )
+from cuebook.actors.remote.errors import Unavailable
 from cuebook.dsl import (
     ContextError,
     Definition,
@@ -98,11 +100,13 @@ __all__ = [
     "Sensitive",
     "SourceResolver",
     "StarlarkError",
+    "Stats",
     "Status",
     "StoreBusy",
     "StoreDamaged",
     "StoreError",
     "SystemClosed",
+    "Unavailable",
     "ValidationError",
     "WaitTimeout",
     "WouldDeadlock",

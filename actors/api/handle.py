@@ -204,6 +204,15 @@ class Handle(pykka.ActorRef[Resident]):
         """The messages of its present run, with their effects."""
         return outcome(self._address.converse(self._history(), _read_entries), block)
 
+    @overload
+    def purge(self, *, block: Literal[True] = True) -> None: ...
+    @overload
+    def purge(self, *, block: Literal[False]) -> Reply[None]: ...
+    def purge(self, *, block: bool = True) -> Any:
+        """Delete this root's whole tree, which must have ended, and free its key."""
+        self._needs_owner("purge")
+        return outcome(self._address.ask(requests.Purge(self._id)), block)
+
     # What makes it a pykka reference.
 
     @property

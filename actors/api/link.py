@@ -38,10 +38,14 @@ class Launch(NamedTuple):
 
 class Link(Protocol):
     @property
+    def shards(self) -> int:
+        """The placements below this number reach each shard once."""
+
+    @property
     def limits(self) -> Limits: ...
 
     def seal(self, text: str) -> bytes:
-        """Encrypt a secret, before it goes anywhere."""
+        """What stands for a secret in an encoded value. Only ciphertext reaches the store."""
 
     def submit(self, request: object, placement: int, reply: Reply[Any]) -> None:
         """Send a `Launch`, or one of `kernel.requests`, to the shard that has `placement`."""

@@ -3,6 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from hashlib import blake2b
+from logging import WARNING
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -18,10 +20,13 @@ from cuebook.actors.arguments import BadArgument, bad_argument
 from cuebook.actors.fresh import fresh_bytes
 from cuebook.actors.kernel import requests
 from cuebook.actors.kernel.errors import SystemClosed
-from cuebook.actors.kernel.ports import Clock, Flight, Pinned
+from cuebook.actors.kernel.log import log_now
+from cuebook.actors.kernel.ports import Clock, Flight, Pinned, ReplyTo
 from cuebook.actors.kernel.shard import Shard
 from cuebook.actors.kernel.shard_actor import Close, ShardActor
 from cuebook.actors.kernel.tables import Tables
+from cuebook.actors.kernel.tokens import SIGNING_SECRET
+from cuebook.actors.remote.server import Server
 from cuebook.actors.vault import Vault
 from cuebook.journal.behaviour import ModuleSpec
 from cuebook.journal.codec import encode
@@ -44,9 +49,12 @@ class DrivenClock(Protocol):
 class Owner:
     """The `Link` of the process that owns a store.
 
-    `directory` is where the secret key is kept. With `fires_timers=False`, only `FireTimer` does.
-    With `runs_actions=False` it needs no secret key, and requested actions wait for another owner.
+    `directory` is where the secret key and the socket are. With `fires_timers=False`, only
+    `FireTimer` does. With `runs_actions=False` it needs no secret key, and requested actions and
+    other processes wait for another owner.
     """
+
+    shards = 1
 
     def __init__(
         self,
@@ -58,6 +66,7 @@ class Owner:
         modules: Iterable[Module] = (),
         workflows: Mapping[str, str | bytes | Path] | None = None,
         clock: DrivenClock | Callable[[], float] | None = None,
+        retention_ns: int | None = None,
         fires_timers: bool = True,
         runs_actions: bool = True,
         on_chart_error: Callable[[Flight, BaseException], None] | None = None,
@@ -91,27 +100,30 @@ class Owner:
                 randomness=fresh_bytes,
                 limits=limits,
                 fires_timers=fires_timers,
+                retention_ns=retention_ns,
             )
             self._signer = shard.desk.queries.signer
+            self.store_id = blake2b(shard.tables.fact(SIGNING_SECRET), digest_size=12).hexdigest()
         except BaseException:
             store.close()
             raise
         shard.launches_actions = runs_actions
         machines.on_new_actions = lambda: self._thread.submit(requests.Rebind())
         self._thread.run(shard)
+        self._server = self._serve(directory) if directory and runs_actions else None
         if isinstance(clock, DrivenClock):
             clock.attach(self)
 
     def seal(self, text: str) -> bytes:
         return self._vault.seal(text)
 
-    def submit(self, request: object, placement: int, reply: Reply[Any]) -> None:
+    def submit(self, request: object, placement: int, reply: ReplyTo) -> None:
         if self._closed:
             raise SystemClosed("the system is closed")
         if os.getpid() != self._process:
             raise SystemClosed("the system was opened before this process forked: connect to it")
         if type(request) is Launch:
-            request = self._prepare(request)
+            request = self.prepare(request)
         self._thread.wait_for_room()
         self._thread.submit(request, reply)
 
@@ -123,16 +135,28 @@ class Owner:
     def close(self, grace_s: float = CLOSING_GRACE_S) -> None:
         if os.getpid() == self._process:
             self._closed = True
+            server, self._server = self._server, None
+            if server is not None:
+                server.stop_listening()
             self._thread.submit(Close(grace_s))
             self._thread.actor_stopped.wait()
+            if server is not None:
+                server.close()
             self._runner.close()
 
-    def _prepare(self, launch: Launch) -> requests.StartRoot:
+    def prepare(self, launch: Launch) -> requests.StartRoot:
         """On the caller's thread, so that compiling never holds up the shard."""
         pinned = self._pin(launch)
         program = self._linker.program(pinned.code, pinned.blobs.__getitem__)
         program.check_start(launch.args, launch.kwargs)
         return requests.StartRoot(pinned, *launch[1:])
+
+    def _serve(self, directory: Path) -> Server | None:
+        try:
+            return Server(self, directory)
+        except OSError as error:  # Some file systems hold no sockets. The store itself works.
+            log_now(WARNING, "socket_unavailable", store=str(directory), error=str(error))
+            return None
 
     def _pin(self, launch: Launch) -> Pinned:
         if isinstance(launch.code, Script):

@@ -1,14 +1,24 @@
 """The way in: open a store, start workflows and charts, and find them again."""
 
+import builtins
+import heapq
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack, overload
 
 from cuebook.actors.actions.module import Module
 from cuebook.actors.api import sending
-from cuebook.actors.api.asking import Address, StatusFilter, accepted, outcome, statuses_from
+from cuebook.actors.api.asking import (
+    Address,
+    StatusFilter,
+    accepted,
+    converse_with_all,
+    outcome,
+    statuses_from,
+)
 from cuebook.actors.api.handle import Handle
 from cuebook.actors.api.info import Info
 from cuebook.actors.api.link import Launch, Link, Registered
@@ -16,19 +26,26 @@ from cuebook.actors.api.machines import Machines
 from cuebook.actors.api.owner import DrivenClock, Owner
 from cuebook.actors.api.reply import Reply
 from cuebook.actors.api.scripts import code_from
-from cuebook.actors.arguments import Duration, bad_argument
+from cuebook.actors.api.stats import Stats, merge_stats
+from cuebook.actors.arguments import Duration, bad_argument, nanoseconds
 from cuebook.actors.fresh import fresh_id
 from cuebook.actors.kernel import requests
-from cuebook.actors.kernel.requests import Receipt
+from cuebook.actors.kernel.requests import Receipt, Summary
 from cuebook.actors.kernel.tokens import read_token
+from cuebook.actors.remote import layout, sockets
+from cuebook.actors.remote.client import Client
+from cuebook.actors.remote.router import Router
 from cuebook.dsl import Definition, MachineResolver
 from cuebook.journal.codec import EMPTY_LIST
+from cuebook.journal.errors import StoreError
 from cuebook.journal.keys import parse_child_key
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits
 from cuebook.journal.outcomes import CHART
 from cuebook.journal.stores import LmdbBackend
 
 Flow = str | bytes | Path
+
+PATIENCE_S = 10
 
 
 class StartOptions(TypedDict, total=False):
@@ -40,9 +57,17 @@ class StartOptions(TypedDict, total=False):
     annotations: Mapping[str, str] | None
 
 
+class Filters(TypedDict, total=False):
+    status: StatusFilter
+    namespace: str | None
+    annotations: Mapping[str, str] | None
+    """All of them must be there."""
+
+
 class ActorSystem:
     """Opens or creates the store at `path`, owns it, and resumes its work. Threads can share it.
 
+    With a `retention`, trees are purged in the background once they have been over for that long.
     Every call that waits takes `block=False`, and then returns a future that can be awaited.
     """
 
@@ -58,21 +83,38 @@ class ActorSystem:
         resolver: MachineResolver | None = None,
         clock: DrivenClock | Callable[[], float] | None = None,
         limits: Limits | None = None,
+        retention: Duration | None = None,
     ) -> None:
-        if not isinstance(path, str | os.PathLike) or not (name := os.fspath(path)) or "\0" in name:
-            raise bad_argument("path", path, "the path of a directory")
-        if not isinstance(limits, Limits | None):
-            raise bad_argument("limits", limits, "a Limits")
-        directory = Path(path).absolute()
+        directory = _directory(path)
+        if (manifest := layout.read_manifest(directory)) is not None:
+            raise StoreError(
+                f"{directory} is a sharded store: open it with "
+                f"ActorSystem.on_ray(path, shards={manifest.shards})"
+            )
         self._link = Owner(
             partial(LmdbBackend, directory),
             directory,
             machines=Machines(machines, resolver),
-            limits=limits or DEFAULT_LIMITS,
+            limits=_checked_limits(limits),
             modules=modules,
             workflows=workflows,
             clock=clock,
+            retention_ns=_retention_ns(retention),
         )
+
+    @classmethod
+    def connect(cls, path: str | os.PathLike[str], *, patience: Duration = PATIENCE_S) -> Self:
+        """The same API over a store that another process of this user owns, now or soon.
+
+        Calls ride out the owner's restart, and take effect once and in order. One that finds no
+        owner for `patience` raises `Unavailable`. The system can be used on both sides of a fork.
+        """
+        patience_s = _span_ns(patience, "patience") / 1e9
+        clients = [
+            Client(partial(sockets.dial, each), f"the store at {each}", patience_s)
+            for each in layout.store_directories(_directory(path))
+        ]
+        return cls.over(clients[0] if len(clients) == 1 else Router(clients))
 
     @classmethod
     def over(cls, link: Link) -> Self:
@@ -82,7 +124,7 @@ class ActorSystem:
         return system
 
     def close(self) -> None:
-        """Running actions get two seconds to finish. Any that do not will run again."""
+        """An owner gives running actions two seconds to finish. Any that do not will run again."""
         self._link.close()
 
     def __enter__(self) -> Self:
@@ -179,16 +221,40 @@ class ActorSystem:
             Address(self._link, placement).ask(requests.Find(namespace, key), handle), block
         )
 
+    @overload
     def list(
-        self,
-        *,
-        status: StatusFilter = None,
-        namespace: str | None = None,
-        annotations: Mapping[str, str] | None = None,
-    ) -> Iterator[Info]:
-        """The roots that match, in start order, read a page at a time."""
-        wanted = statuses_from(status), namespace, sending.checked_annotations(annotations)
-        return map(Info, Address(self._link, 0).pages(requests.ListRoots(*wanted)))
+        self, *, block: Literal[True] = True, **filters: Unpack[Filters]
+    ) -> Iterator[Info]: ...
+    @overload
+    def list(
+        self, *, block: Literal[False], **filters: Unpack[Filters]
+    ) -> Reply[builtins.list[Info]]: ...
+    def list(self, *, block: bool = True, **filters: Unpack[Filters]) -> Any:
+        """The roots that match, in start order: a page at a time, or all in one future."""
+        link, request = self._link, _listing(**filters)
+        if block:
+            return _merged([Address(link, shard).pages(request) for shard in range(link.shards)])
+        return converse_with_all(link, partial(_add_up, request), lambda each: [*_merged(each)])
+
+    @overload
+    def purge(
+        self, older_than: Duration, *, dry_run: bool = False, block: Literal[True] = True
+    ) -> int: ...
+    @overload
+    def purge(
+        self, older_than: Duration, *, dry_run: bool = False, block: Literal[False]
+    ) -> Reply[int]: ...
+    def purge(self, older_than: Duration, *, dry_run: bool = False, block: bool = True) -> Any:
+        """Delete the trees whose last member ended at least that long ago, and count them."""
+        request = requests.PurgeEnded(_span_ns(older_than, "older_than"), bool(dry_run))
+        return outcome(converse_with_all(self._link, partial(_add_up, request), sum), block)
+
+    @overload
+    def stats(self, *, block: Literal[True] = True) -> Stats: ...
+    @overload
+    def stats(self, *, block: Literal[False]) -> Reply[Stats]: ...
+    def stats(self, *, block: bool = True) -> Any:
+        return outcome(converse_with_all(self._link, _get_stats, merge_stats), block)
 
     @overload
     def with_token(self, token: str, *, block: Literal[True] = True) -> Handle: ...
@@ -235,6 +301,60 @@ class ActorSystem:
             return Handle(self._link, receipt.summary)
 
         return outcome(Address(self._link, launch.placement).ask(launch, started), block)
+
+
+def _directory(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or not (name := os.fspath(path)) or "\0" in name:
+        raise bad_argument("path", path, "the path of a directory")
+    return Path(path).absolute()
+
+
+def _checked_limits(limits: object) -> Limits:
+    if not isinstance(limits, Limits | None):
+        raise bad_argument("limits", limits, "a Limits")
+    return limits or DEFAULT_LIMITS
+
+
+def _span_ns(duration: Duration, name: str) -> int:
+    if (span := nanoseconds(duration, name)) < 0:
+        raise bad_argument(name, duration, "zero or more")
+    return span
+
+
+def _retention_ns(retention: Duration | None) -> int | None:
+    if retention is None:
+        return None
+    if (span := nanoseconds(retention, "retention")) <= 0:
+        raise bad_argument("retention", retention, "more than zero, or None to keep everything")
+    return span
+
+
+def _listing(
+    status: StatusFilter = None,
+    namespace: str | None = None,
+    annotations: Mapping[str, str] | None = None,
+) -> requests.ListRoots:
+    if not isinstance(namespace, str | None):
+        raise bad_argument("namespace", namespace, "a string")
+    checked = sending.checked_annotations(annotations)
+    return requests.ListRoots(statuses_from(status), namespace, checked)
+
+
+def _merged(shards: Iterable[Iterable[Summary]]) -> Iterator[Info]:
+    return map(Info, heapq.merge(*shards, key=attrgetter("created")))
+
+
+def _add_up(request: requests.ListRoots | requests.PurgeEnded) -> Generator[object, Any, Any]:
+    """For requests that answer with a part, and with where to go on."""
+    total, after = yield request
+    while after is not None:
+        part, after = yield request._replace(after=after)
+        total += part
+    return total
+
+
+def _get_stats() -> Generator[object, Any, Any]:
+    return (yield requests.GetStats())
 
 
 def _channel_delivery(receipt: Receipt) -> str:
