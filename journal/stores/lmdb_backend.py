@@ -1,5 +1,6 @@
 """The durable backend: one LMDB directory, with a checksum on every record and both syncs on."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +9,7 @@ from zlib import crc32
 import lmdb
 
 from cuebook.journal.errors import StoreDamaged, StoreError
-from cuebook.journal.stores.ownership import OwnerLock
+from cuebook.journal.stores.ownership import OwnerLock, private_opener
 from cuebook.journal.stores.store import Row
 
 FORMAT = 1
@@ -24,6 +25,8 @@ class LmdbBackend:
 
     def __init__(self, path: Path, *, owner: bool = True) -> None:
         self.path = path
+        self.on_damaged_row: Callable[[bytes], None] | None = None
+        """If set, a scan gives it the key of each row that fails its checksum, and goes on."""
         self._reader: lmdb.Transaction[bytes] | None = None
         with ExitStack() as cleanup:
             try:
@@ -74,6 +77,30 @@ class LmdbBackend:
         self.release()
         self._cleanup.close()
 
+    def copy_to(self, directory: Path) -> None:
+        """Write the latest commit, whole and synced, into an empty directory."""
+        try:
+            with open(directory / _DATA_FILE, "xb", opener=private_opener) as copy:
+                self._env.copyfd(copy.fileno(), compact=True, txn=self._read())
+                os.fsync(copy.fileno())
+        except (OSError, lmdb.Error) as error:
+            raise self._explain(error, "copy") from None
+        finally:
+            self.release()
+
+    def page_problems(self) -> list[str]:
+        """Walk the file's own structure, without trusting it as LMDB would."""
+        from lmdb.verify import VerifyError, verify
+
+        try:
+            self._read()  # While it is open, a live owner reuses no page that the walk will reach.
+            # A file that grows just as a walk begins looks short to it, so a fault must show twice.
+            return verify(path := str(self.path)) and verify(path)  # type: ignore[no-untyped-call,no-any-return]
+        except (VerifyError, lmdb.Error) as error:
+            return [str(error)]
+        finally:
+            self.release()
+
     def _open(self, cleanup: ExitStack, owner: bool) -> None:
         data = self.path / _DATA_FILE
         if self.path.exists() and not self.path.is_dir():
@@ -106,17 +133,8 @@ class LmdbBackend:
     def _refuse_if_truncated(self, data: Path) -> None:
         # Reading past the end is a SIGBUS. A healthy file is short too if its last pages are free.
         used_bytes = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
-        if data.stat().st_size < used_bytes:
-            from lmdb.verify import VerifyError, verify
-
-            try:
-                problems = verify(str(self.path))  # type: ignore[no-untyped-call]
-            except VerifyError as error:
-                problems = [str(error)]
-            if problems:
-                raise StoreDamaged(
-                    f"{self.path} is damaged: {_DATA_FILE} is cut short: {problems[0]}"
-                )
+        if data.stat().st_size < used_bytes and (problems := self.page_problems()):
+            raise StoreDamaged(f"{self.path} is damaged: {_DATA_FILE} is cut short: {problems[0]}")
 
     def _check_format(self) -> None:
         stored = self.get(_FORMAT_KEY)
@@ -142,7 +160,12 @@ class LmdbBackend:
             cursor = self._read().cursor(table)
             more = cursor.set_range(low)
             while more and (key := cursor.key()) < high:
-                found.append((key, self._checked(key, cursor.value())))
+                try:
+                    found.append((key, self._checked(key, cursor.value())))
+                except StoreDamaged:
+                    if self.on_damaged_row is None or table is not self._rows:
+                        raise
+                    self.on_damaged_row(key)
                 more = len(found) != limit and cursor.next()
         except lmdb.Error as error:
             raise self._explain(error, "read") from None
