@@ -13,6 +13,7 @@ from cuebook.journal.effects import Effect
 from cuebook.journal.entries import Entry, pack_entry, unpack_entry
 from cuebook.journal.errors import CuebookError, StoreDamaged
 from cuebook.journal.messages import Continue, Message, Start
+from cuebook.journal.outcomes import Failure
 
 _FOR_BEHAVIOURS = frozenset(get_args(Message))
 
@@ -88,7 +89,12 @@ def runs_code(start: Start, time: int) -> bool:
 
 
 def _substance(effect: Effect) -> list[object]:
-    return [value for name, value in effect._asdict().items() if name != "line"]
+    """Places in the source do not count, so that code which has only moved still agrees."""
+    return [
+        value._replace(trace="") if isinstance(value, Failure) else value
+        for name, value in effect._asdict().items()
+        if name != "line"
+    ]
 
 
 def _outline(effect: Effect | None) -> str:
