@@ -1,0 +1,189 @@
+"""Decides what an execution does next, and announces what each step has changed.
+
+Steps never overlap. Waiting for regions to answer is not a step, so timers fire meanwhile; but no
+report is acted on until they all have answered.
+
+With `raises_errors`, a step whose error nothing handles is dropped. Its sender can send the event
+again. A start, a report or a timer has no sender, so it is tried again when timers next fire.
+"""
+
+from collections import deque
+from itertools import chain
+
+from cuebook.dsl.chart.errors import Fault
+from cuebook.dsl.chart.execution import RETRY, TTL, Execution, Timer, TimerKey
+from cuebook.dsl.chart.expressions import delay_ns
+from cuebook.dsl.chart.reception import PING, REFUSED, TAKEN, Errand, Reception
+from cuebook.dsl.chart.steps import Step, Stepper
+from cuebook.dsl.schema import initial_context
+from cuebook.journal.codec import encode
+from cuebook.journal.effects import EFFECTS_PER_TURN, CancelOp, Delivery, SetTimer, Tell
+from cuebook.journal.messages import Fired, Note, Resolved
+from cuebook.journal.outcomes import Failure, Status
+
+
+class Agenda:
+    __slots__ = ("_announced", "execution", "failure", "inbox", "reception", "stepper")
+
+    def __init__(self, execution: Execution) -> None:
+        self.execution = execution
+        self.stepper = Stepper(execution)
+        self.reception = Reception(self.stepper)
+        self.inbox: deque[Fired | Note | Resolved] = deque()
+        self.failure: Failure | None = None
+        self._announced: dict[TimerKey, Timer] = dict(execution.timers)
+
+    def serve(self) -> Step:
+        """Go on until there is nothing left to do."""
+        execution, stepper, reception = self.execution, self.stepper, self.reception
+        while not execution.status:
+            if stepper.work > EFFECTS_PER_TURN:
+                yield from stepper.pause()
+            stepper.work += 1
+            errand = reception.errand
+            blocked = False
+            if errand is not None and errand.awaiting:
+                blocked = errand.fork is execution.fork
+                # Regions that have been left matter only while the event's fate is unknown.
+                if not blocked and errand.outcome == TAKEN:
+                    errand.awaiting.clear()
+                else:
+                    errand = None
+            if errand is not None and not (errand.decided or errand.overtaken):
+                body = reception.decide(errand)
+            elif not blocked and (body := self._news()) is not None:
+                pass
+            elif errand is not None and not execution.awaits_starts:
+                if errand.overtaken:
+                    errand.overtaken = False
+                else:
+                    reception.close(errand)
+                continue
+            elif self.inbox:
+                body, errand = self._read(self.inbox.popleft()), None
+            else:
+                self._rest()
+                return
+            if body is not None:
+                yield from self._complete(body, errand)
+
+    def fail(self, failure: Failure) -> None:
+        execution = self.execution
+        state = execution.active
+        place = f"{state.place}: in {state.path or state.name}"
+        self.failure = failure._replace(kind="failed", trace=f"{failure}\n  {place}")
+        execution.status = Status.FAILED
+        # A redrive keeps the timers that were running, and not those of the step that failed.
+        announced = self._announced.items()
+        execution.timers = dict(each for each in execution.timers.items() if each in announced)
+
+    def _complete(self, body: Step, errand: Errand | None) -> Step:
+        """Run one step, and only then start or cancel its children."""
+        execution, stepper = self.execution, self.stepper
+        if execution.layout.raises_errors:
+            execution.mark()
+        try:
+            yield from stepper.step(body)
+        except Fault as fault:
+            if execution.checkpoint is None:
+                self.fail(fault.failure)
+            else:
+                self._drop(fault.failure, errand)
+        else:
+            execution.started = True
+        execution.checkpoint = None
+        if stepper.taken:
+            self.reception.tell_held_taken()
+        if stepper.for_children and not execution.status:
+            pending, stepper.for_children = stepper.for_children, []
+            for effect in chain.from_iterable(pending):
+                if stepper.work > EFFECTS_PER_TURN:
+                    yield from stepper.pause()
+                stepper.work += 1
+                stepper.out.append(effect)
+
+    def _drop(self, failure: Failure, errand: Errand | None) -> None:
+        execution, stepper = self.execution, self.stepper
+        execution.roll_back()
+        stepper.for_children.clear()
+        stepper.taken.clear()
+        if errand is None:
+            stepper.out.append(Delivery("", REFUSED, failure))
+        else:
+            errand.refusal = errand.refusal or failure
+        if not execution.started or (execution.fork is not None and execution.fork.has_news):
+            execution.arm(RETRY, stepper.now)
+
+    def _rest(self) -> None:
+        execution, out = self.execution, self.stepper.out
+        timers, announced, ttl = execution.timers, self._announced, execution.scope.machine.ttl
+        is_idle = self.reception.errand is None
+        if ttl is not None and is_idle and TTL not in timers and not execution.is_child:
+            execution.arm(TTL, self.stepper.now + delay_ns(ttl, execution.context))
+        if timers != announced:
+            out += [CancelOp(old.op) for key, old in announced.items() if timers.get(key) != old]
+            out += [SetTimer(*new) for key, new in timers.items() if announced.get(key) != new]
+            self._announced = dict(timers)
+
+    def _news(self) -> Step | None:
+        """The step that is due without any event, if one is."""
+        execution, fork = self.execution, self.execution.fork
+        if RETRY in execution.timers:
+            return None
+        if not execution.started:
+            return self._start()
+        if fork is None or not fork.has_news:
+            return None
+        if not fork.starting:
+            return self.stepper.react(fork)
+        if not fork.pinged:
+            fork.pinged = True
+            self.stepper.out += [Tell(op, (PING,)) for op in sorted(fork.starting)]
+        return None
+
+    def _start(self) -> Step:
+        execution = self.execution
+        machine = execution.scope.machine
+        if execution.checks_context and (machine.context or execution.is_child):
+            given = execution.context.values
+            if len(values := initial_context(machine, given)) > len(given):
+                self.stepper.write(values)
+        yield from self.stepper.start()
+
+    def _read(self, message: Fired | Note | Resolved) -> Step | None:
+        execution = self.execution
+        if isinstance(message, Note):
+            self.reception.on_note(message)
+        elif isinstance(message, Resolved):
+            self.reception.on_report(message)
+            freed = execution.held.release(message.op)
+            if execution.fork is not None and execution.fork.awaits(message.op):
+                execution.fork.record(message, self.stepper.limits)
+            elif freed:
+                return self.stepper.settle()
+        else:
+            for key, timer in execution.timers.items():
+                if timer.op == message.op:
+                    # The kernel has forgotten it. If the step is dropped, this sets it again.
+                    self._announced.pop(key, None)
+                    execution.arm(key, timer.due)
+                    return self._fire(key, timer.due)
+        return None
+
+    def _fire(self, key: TimerKey, due: int) -> Step:
+        execution, stepper = self.execution, self.stepper
+        del execution.timers[key]
+        if key == RETRY:
+            yield from self._news() or ()
+        elif key == TTL:
+            event = stepper.system_event("Expired")
+            transition = stepper.match(event)
+            if transition is not None and execution.scope.machine.ends_execution(transition):
+                yield from stepper.take(transition, event)
+            else:
+                execution.status, execution.outcome = Status.CANCELLED, "expired"
+                self.failure = Failure("cancelled", "Expired", "it was idle for its whole ttl")
+        else:
+            event = stepper.system_event("Timeout", encode({"path": key, "fire_at": due / 1e9}))
+            if (transition := stepper.match_timeout(event)) is not None:
+                yield from stepper.take(transition, event)

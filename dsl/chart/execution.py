@@ -1,0 +1,151 @@
+"""All that one execution remembers between steps, and its stored form."""
+
+from typing import Any, Final, NamedTuple
+
+from cuebook.dsl.chart.data import Context
+from cuebook.dsl.chart.fork import Fork
+from cuebook.dsl.chart.held import Held, HeldEvents
+from cuebook.dsl.chart.layout import Layout, Scope
+from cuebook.dsl.definition import State
+from cuebook.journal.codec import Packed
+from cuebook.journal.outcomes import Failure
+
+TimerKey = str | int
+"""A state's path, or one of these two."""
+TTL: Final = 0
+RETRY: Final = 1
+
+
+class Timer(NamedTuple):
+    op: int
+    due: int
+
+
+class Checkpoint(NamedTuple):
+    """What is needed to drop a step. Taking one costs nothing for each child or held event."""
+
+    active: State
+    context: Context
+    history: dict[State, State]
+    timers: dict[TimerKey, Timer]
+    fork: Fork | None
+    joined: bool
+    seen_failures: list[Failure]
+    taken: list[Held]
+
+
+class Execution:
+    __slots__ = (
+        "active",
+        "checkpoint",
+        "checks_context",
+        "context",
+        "fork",
+        "held",
+        "history",
+        "is_child",
+        "layout",
+        "next_op",
+        "outcome",
+        "run",
+        "scope",
+        "started",
+        "status",
+        "timers",
+    )
+
+    def __init__(
+        self, layout: Layout, entry: str, run: bytes, is_child: bool, next_op: int, context: Packed
+    ) -> None:
+        self.layout = layout
+        self.scope: Scope = layout.by_entry[entry]
+        self.run = run
+        self.is_child = is_child
+        self.next_op = next_op
+        self.context = Context(context)
+        self.checks_context = not self.scope.root.is_region
+        """Whether starting adds the defaults and checks the declared fields."""
+        self.active = self.scope.root
+        self.started = False
+        """Its first step is complete."""
+        self.status = ""
+        """How it ended, once it has."""
+        self.outcome: str | None = None
+        self.history: dict[State, State] = {}
+        self.timers: dict[TimerKey, Timer] = {}
+        self.fork: Fork | None = None
+        """The children of the active state."""
+        self.held = HeldEvents()
+        self.checkpoint: Checkpoint | None = None
+
+    def new_op(self) -> int:
+        self.next_op += 1
+        return self.next_op - 1
+
+    def arm(self, key: TimerKey, due: int) -> None:
+        self.timers[key] = Timer(self.new_op(), due)
+
+    @property
+    def awaits_starts(self) -> bool:
+        """It has asked its regions whether they have started, and not all have answered."""
+        return self.fork is not None and self.fork.pinged and bool(self.fork.starting)
+
+    def leaf(self, path: object) -> State | None:
+        """The plain leaf of this execution that `path` names."""
+        state = self.scope.machine.states.get(path) if path and isinstance(path, str) else None
+        if state is None or state.children or state.orthogonal:
+            return None
+        return state if state.execution_root is self.scope.root else None
+
+    def jump(self, leaf: State) -> None:
+        """Move with no hook. Only the timers of states that stay active are kept."""
+        for state in self.active.lineage:
+            if state not in leaf.lineage:
+                self.timers.pop(state.path, None)
+        if leaf is not self.active:
+            self.active, self.fork = leaf, None
+        self.history.update(zip(leaf.lineage[1:], leaf.lineage, strict=False))
+
+    def forget(self, held: Held) -> None:
+        self.held.remove(held.event.id)
+        if self.checkpoint is not None:
+            self.checkpoint.taken.append(held)
+
+    def mark(self) -> None:
+        fork, copies = self.fork, (dict(self.history), dict(self.timers))
+        joined = fork is not None and fork.joined
+        self.checkpoint = Checkpoint(self.active, self.context, *copies, fork, joined, [], [])
+
+    def roll_back(self) -> None:
+        assert self.checkpoint is not None
+        self.active, self.context, self.history, self.timers, self.fork = self.checkpoint[:5]
+        self.outcome = None
+        if self.fork is not None:
+            self.fork.joined = self.checkpoint.joined
+            self.fork.failures[:0] = self.checkpoint.seen_failures
+        for held in self.checkpoint.taken:
+            self.held.put_back(held)
+
+    def dump(self) -> object:
+        return (
+            (self.scope.entry, self.run, self.is_child, self.next_op, self.context.packed),
+            (self.checks_context, self.started, self.status, self.outcome),
+            self.active.path,
+            [child.path for child in self.history.values()],
+            list(self.timers.items()),
+            self.fork and self.fork.dump(),
+            self.held.dump(),
+        )
+
+    @classmethod
+    def restore(cls, layout: Layout, row: Any) -> "Execution":
+        identity, progress, active, history, timers, fork, held = row
+        execution = cls(layout, *identity)
+        states = execution.scope.machine.states
+        execution.checks_context, execution.started, execution.status, execution.outcome = progress
+        execution.active = states[active]
+        execution.history = {states[path].lineage[1]: states[path] for path in history}
+        execution.timers = {key: Timer(*timer) for key, timer in timers}
+        execution.fork = fork and Fork.restore(states, fork)
+        execution.held.restore(held)
+        return execution

@@ -1,0 +1,385 @@
+"""The semantics of a chart: matching, taking a transition, settling, and routing errors.
+
+A step is a generator. It pauses for each action, by yielding the op whose result it needs, and
+after a turn's worth of work, by yielding `None`. Only actions are asked for during a step. Its
+timers and children are noted here, and the behaviour announces them when the step is complete.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from cuebook.dsl.chart.data import Event
+from cuebook.dsl.chart.errors import STEP_ERRORS, ChartError, Fault, as_fault
+from cuebook.dsl.chart.execution import Execution
+from cuebook.dsl.chart.expressions import assigned, delay_ns, holds, reads_context
+from cuebook.dsl.chart.fork import Fork, open_fork
+from cuebook.dsl.chart.held import Held
+from cuebook.dsl.definition import Action, Branch, State, Transition
+from cuebook.dsl.errors import quote
+from cuebook.dsl.lib import join_succeeds
+from cuebook.journal.codec import EMPTY_DICT, Packed, decode, encode
+from cuebook.journal.effects import EFFECTS_PER_TURN, CallAction, CancelOp, Effect, Yield
+from cuebook.journal.keys import RESERVED_PREFIX
+from cuebook.journal.limits import Limits
+from cuebook.journal.messages import Resolved
+from cuebook.journal.outcomes import Status
+
+MOST_TRANSITIONS = 10_000
+_BYTES_PER_UNIT_OF_WORK = 4096
+
+Step = Iterator[int | None]
+
+
+class Call(NamedTuple):
+    """An action in flight."""
+
+    op: int
+    action: Action
+    exits: bool
+
+
+class Stepper:
+    __slots__ = (
+        "_transitions",
+        "call",
+        "entered",
+        "execution",
+        "for_children",
+        "limits",
+        "now",
+        "out",
+        "resolved",
+        "result",
+        "taken",
+        "work",
+    )
+
+    def __init__(self, execution: Execution) -> None:
+        self.execution = execution
+        self.limits: Limits = execution.layout.limits
+        self.now = 0
+        self.out: list[Effect] = []
+        """The effects of this turn."""
+        self.work = 0
+        """Done in this turn."""
+        self.for_children: list[Iterable[Effect]] = []
+        """Starts and cancellations that wait for the step's end."""
+        self.taken: list[str] = []
+        """The ids of held broadcasts that have been taken, which the parent must be told."""
+        self.call: Call | None = None
+        self.resolved: Resolved | None = None
+        """The answer to `call`, put here before the step is resumed."""
+        self.result: str | None = None
+        """What the last selector returned."""
+        self.entered: State | None = None
+        """While a transition's exits are under way, the state that they began at."""
+        self._transitions = 0
+
+    def step(self, body: Step) -> Step:
+        """Run `body`, and route its error. One that nothing handles is raised as a `Fault`."""
+        self._transitions, self.entered = 0, None
+        try:
+            yield from body
+            return
+        except STEP_ERRORS as error:
+            fault = as_fault(error)
+        first = fault.failure
+        self._transitions, self.entered = 0, None
+        try:
+            data = {"type": first.type, "message": first.message}
+            event = self.system_event("error", encode(data))
+            if not fault.fatal and (transition := self.match(event)) is not None:
+                self.write({"_error": data})
+                yield from self.take(transition, event)
+                return
+        except STEP_ERRORS as error:
+            second = as_fault(error).failure
+            message = f"{second.message} (while recovering from {first.type}: {first.message})"
+            fault = Fault(second._replace(message=message, trace=""))
+        raise fault
+
+    def pause(self) -> Step:
+        self.out.append(Yield())
+        yield None
+
+    def system_event(self, kind: str, data: Packed = EMPTY_DICT) -> Event:
+        execution = self.execution
+        return Event(f"{RESERVED_PREFIX}{execution.run.hex()}-{execution.new_op()}", kind, data)
+
+    def write(self, written: Mapping[str, Any], removed: Iterable[str] = ()) -> None:
+        execution = self.execution
+        execution.context = execution.context.changed(written, removed, self.limits)
+        self.work += len(execution.context.packed) // _BYTES_PER_UNIT_OF_WORK
+
+    # Matching
+
+    def match(self, event: Event, source: State | None = None) -> Transition | None:
+        """The first transition that applies, from `source` or the active state upwards."""
+        for state in (source or self.execution.active).lineage:
+            for transition in state.triggered.get(event.kind, ()):
+                if self._applies(transition, event):
+                    return transition
+        return None
+
+    def match_timeout(self, event: Event) -> Transition | None:
+        """A timer is matched from its own state up, and the root's from the active state."""
+        lineage, path = self.execution.active.lineage, event.values.get("path")
+        if path == lineage[-1].path:
+            return self.match(event)
+        owner = next((state for state in lineage if state.path == path), None)
+        return None if owner is None else self.match(event, owner)
+
+    def _applies(self, transition: Transition, event: Event | None) -> bool:
+        where = transition.where
+        if where is not None and not holds(where, event, self.execution.context):
+            return False
+        return transition.form != "choose" or self._chosen(transition, event) is not None
+
+    def _chosen(self, transition: Transition, event: Event | None) -> Branch | None:
+        for branch in transition.branches:
+            if branch.when is not None and holds(branch.when, event, self.execution.context):
+                return branch
+        return transition.otherwise
+
+    # Steps
+
+    def start(self) -> Step:
+        execution = self.execution
+        root = execution.scope.root
+        if execution.is_child:
+            yield from self._enter(root, None)
+        if root.initial is None:
+            raise ChartError(f"{quote(root.path or root.name)} has no initial state")
+        yield from self._descend(None)
+        yield from self.settle()
+
+    def take(self, transition: Transition, event: Event) -> Step:
+        yield from self._traverse(transition, event)
+        yield from self.settle()
+
+    def pass_by(self, event: Event) -> Step:
+        """For an ordinary event that is neither taken nor held."""
+        if (activity := self.execution.active.on_activity) is not None:
+            yield from self._call(activity, event)
+        yield from self.settle()
+
+    def react(self, fork: Fork) -> Step:
+        """Act on what children have reported."""
+        if fork.failures:
+            failure = fork.failures.pop(0)
+            if self.execution.checkpoint is not None:
+                self.execution.checkpoint.seen_failures.append(failure)
+            raise Fault(failure)
+        if fork.is_single:
+            fork.joined = True
+            event = self.system_event("Returned", fork.reports[0] or EMPTY_DICT)
+            if (transition := self.match(event)) is not None:
+                yield from self.take(transition, event)
+        else:
+            self._join(fork)
+            yield from self.settle()
+
+    def settle(self) -> Step:
+        execution = self.execution
+        while True:
+            state = execution.active
+            if (state.orthogonal or state.invoke is not None) and not self._has_joined(state):
+                break
+            if state.transitions:
+                execution.outcome = None
+                event = None
+                for transition in state.automatic:
+                    if self._applies(transition, None):
+                        break
+                else:
+                    if not execution.held.free_count or (found := self._take_held()) is None:
+                        break
+                    transition, event = found
+                yield from self._traverse(transition, event)
+                continue
+            if execution.outcome is None:
+                execution.outcome = state.outcome
+            if len(state.lineage) <= 2:
+                yield from self._finish(state)
+                return
+            yield from self._exit(state, None)
+            execution.history.pop(execution.active, None)
+        execution.outcome = None
+
+    def _finish(self, sink: State) -> Step:
+        execution = self.execution
+        yield from self._exit(sink, None)
+        execution.active = sink
+        root = execution.scope.root
+        if execution.is_child and root.on_exit is not None:
+            yield from self._call(root.on_exit, None, exits=True)
+        execution.status = Status.DONE
+
+    # One transition
+
+    def _traverse(self, transition: Transition, event: Event | None) -> Step:
+        execution = self.execution
+        self._transitions += 1
+        if self._transitions > MOST_TRANSITIONS:
+            raise ChartError(f"one step took over {MOST_TRANSITIONS:,} transitions: is it a cycle?")
+        self.work += 1
+        if self.work > EFFECTS_PER_TURN:
+            yield from self.pause()
+        if transition.selector is not None:
+            yield from self._call(transition.selector, event, selects=True)
+        branch = (
+            transition.otherwise if transition.form == "to" else self._branch(transition, event)
+        )
+        assert branch is not None
+        machine = execution.scope.machine
+        if branch.target is None:
+            raise ChartError(f"there is no state {quote(branch.written)}")
+        written = None
+        if assignments := transition.assignments + branch.assignments:
+            written = assigned(assignments, event, execution.context, machine.context)
+
+        # A transition to the active state leaves nothing, but may call for new children.
+        fork, target = execution.fork, machine.states[branch.target].lineage
+        renews = fork and (event is None or (event.kind == "Returned" and fork.is_single))
+        self.entered = execution.active
+        while execution.active not in target:
+            yield from self._exit(execution.active, event)
+        self.entered = None
+        if written:
+            self.write(written)
+        if renews:
+            self._leave_children()
+        for state in reversed(target[: target.index(execution.active)]):
+            yield from self._enter(state, event)
+        if execution.active.children:
+            yield from self._descend(event)
+
+    def _branch(self, transition: Transition, event: Event | None) -> Branch:
+        branch = transition.otherwise
+        if transition.form == "choose":
+            branch = self._chosen(transition, event)
+        elif transition.join_mode is not None:
+            try:
+                if join_succeeds(self.execution.context.values, transition.join_mode):
+                    branch = transition.branches[0]
+            except AttributeError:
+                raise ChartError("join: context.region_results is not a join's results") from None
+        else:
+            labelled = {str(each.label): each for each in transition.branches}
+            branch = labelled.get(self.result or "", branch)
+        if branch is None:
+            gave = f"{quote(self.result or '')}" if transition.selector else "this event"
+            raise ChartError(f"{transition.form} has no branch for {gave}, and no else")
+        return branch
+
+    def _descend(self, event: Event | None) -> Step:
+        execution = self.execution
+        states = execution.scope.machine.states
+        while not (state := execution.active).orthogonal:
+            child = execution.history.get(state) if state.history else None
+            if child is None and state.initial is None:
+                return
+            yield from self._enter(child or states[state.initial or ""], event)
+
+    def _enter(self, state: State, event: Event | None) -> Step:
+        execution = self.execution
+        if execution.fork is not None:
+            self._leave_children()
+        if state is not execution.active:
+            execution.history[execution.active] = state
+            execution.active = state
+        if state.on_enter is not None:
+            yield from self._call(state.on_enter, event)
+        if state.timeout is not None:
+            execution.arm(state.path, self.now + delay_ns(state.timeout, execution.context))
+
+    def _exit(self, state: State, event: Event | None) -> Step:
+        execution = self.execution
+        if state.on_exit is not None:
+            yield from self._call(state.on_exit, event, exits=True)
+        if execution.timers:
+            execution.timers.pop(state.path, None)
+        if execution.fork is not None:
+            self._leave_children()
+        execution.active = state.lineage[1]
+
+    # Actions
+
+    def _call(
+        self, action: Action, event: Event | None, *, selects: bool = False, exits: bool = False
+    ) -> Step:
+        told = event and {"id": event.id, "kind": event.kind, "data": dict(event.values)}
+        request = {"event": told, "inputs": dict(action.inputs), "selects": selects}
+        args = encode(request, "event", self.execution.layout.roomy_limits)
+        self.call = Call(self.execution.new_op(), action, exits)
+        self.out.append(CallAction(self.call.op, action.name, args, True, action.place.line))
+        yield self.call.op
+        assert self.resolved is not None
+        try:
+            self.land(self.resolved)
+        except STEP_ERRORS as error:
+            raise Fault(as_fault(error).failure, fatal=exits) from None
+
+    def land(self, resolved: Resolved) -> None:
+        """Keep what the action in flight did to the context, whether or not it raised."""
+        self.call = self.resolved = None
+        if resolved.value is not None:
+            changes = decode(resolved.value)
+            self.result = changes["result"]
+            if changes["set"] or changes["unset"]:
+                self.write(changes["set"], changes["unset"])
+        if resolved.failure is not None:
+            raise Fault(resolved.failure)
+
+    # Children
+
+    def _has_joined(self, state: State) -> bool:
+        """Start the state's children, if this entry has not, and say whether it can go on."""
+        execution = self.execution
+        if (fork := execution.fork) is None:
+            fork, starts = open_fork(execution.layout, state, execution.next_op, execution.context)
+            execution.fork = fork
+            execution.next_op += fork.running
+            self.for_children.append(starts)
+            if not fork.running:
+                self._join(fork)
+        return fork.joined and not fork.is_single
+
+    def _join(self, fork: Fork) -> None:
+        if fork.running:
+            self.for_children.append(map(CancelOp, fork.unfinished()))
+        fork.joined = True
+        results = fork.results(self.limits)
+        if results is not None:
+            self.write({"region_results": results})
+        elif "region_results" in self.execution.context.values:
+            self.write({}, ["region_results"])
+
+    def _leave_children(self) -> None:
+        fork, self.execution.fork = self.execution.fork, None
+        if fork is not None and fork.running:
+            self.for_children.append(map(CancelOp, fork.unfinished()))
+
+    # Held events
+
+    def _take_held(self) -> tuple[Transition, Event] | None:
+        execution = self.execution
+        candidates = filter(None, map(self._oldest_match, execution.held.free_kinds))
+        held = min(candidates, key=lambda each: each.arrival, default=None)
+        if held is None or (transition := self.match(held.event)) is None:
+            return None
+        execution.forget(held)
+        if held.event.from_parent:
+            self.taken.append(held.event.id)
+        self._transitions = 0  # The queue is finite, so this is no cycle.
+        return transition, held.event
+
+    def _oldest_match(self, kind: str) -> Held | None:
+        active, context = self.execution.active, self.execution.context
+        transitions = [each for state in active.lineage for each in state.triggered.get(kind, ())]
+        if not transitions:
+            return None
+        guards = [each.where for each in transitions]
+        guards += [branch.when for each in transitions for branch in each.branches]
+        conditions = active, any(map(reads_context, guards)) and context
+        return self.execution.held.oldest(kind, conditions, self.match)
