@@ -209,7 +209,10 @@ def _hold(actor: "Resident", queue: int, message: Sent) -> None:
 
 
 def _give(actor: "Resident", message: Sent) -> bool:
-    if actor.behaviour is None or (actor.behaviour.busy and type(message) is Signal):
+    if actor.behaviour is None:
+        return False
+    # One that was terminated in the middle of a step stays busy, and can still be revived.
+    if actor.behaviour.busy and type(message) is Signal and actor.head.phase != ENDED:
         return False
     if message.id.startswith(RESERVED_PREFIX):
         actor.head.owed_to_parent += (message.id,)
