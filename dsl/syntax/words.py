@@ -91,6 +91,7 @@ class WordReader:
                 offset += len(token) + 1
         except UnexpectedCharacters as error:
             yield Word(_STRAY, error.char, Place(file, error.line, error.column), offset)
+        text = text.removesuffix("\n")  # which ends the last line, and starts no other
         end = Place(file, text.count("\n") + 1, len(text) - text.rfind("\n"))
         yield Word(_END, "", end, offset)
 
