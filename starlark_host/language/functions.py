@@ -24,6 +24,7 @@ class Signature:
     """The index of each parameter that can be given by keyword."""
     takes_args: bool
     takes_kwargs: bool
+    is_top_level_def: bool = False
 
     def bind(
         self, defaults: Sequence[Value], args: Sequence[Value], kwargs: Mapping[str, Value]

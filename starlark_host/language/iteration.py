@@ -7,9 +7,9 @@ from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, Meter
 from cuebook.starlark_host.language.values import (
     FROZEN,
+    ITERABLE,
     Dict,
     Elements,
-    Key,
     List,
     Set,
     Table,
@@ -25,7 +25,7 @@ def iterate(value: Value) -> Iterable[Value]:
     if kind is List:
         return value if value.locks == FROZEN else _locked(value, value)  # type: ignore[no-any-return]
     if kind is Dict or kind is Set:
-        keys = (key.value if type(key) is Key else key for key in value)
+        keys: Iterable[Value] = value.iterate()
         return keys if value.locks == FROZEN else _locked(value, keys)
     if isinstance(value, (range, tuple, Elements)):
         return value
@@ -44,7 +44,7 @@ def _locked(container: List | Table, items: Iterable[Value]) -> Iterator[Value]:
 
 def elements(meter: Meter, value: Value, role: str = "argument") -> Sequence[Value]:
     """All the elements, with one copy of them paid for. A list or tuple comes back itself."""
-    if not isinstance(value, (List, tuple, Table, range, Elements)):
+    if not isinstance(value, ITERABLE):
         raise _not_iterable(value, role)
     count = len(value)
     if isinstance(value, (List, tuple)):
@@ -63,14 +63,16 @@ def charge_slots(meter: Meter, count: int) -> None:
         meter.charge(count // (2 * SCANNED_PER_STEP))
 
 
-def unpack(meter: Meter, value: Value, count: int) -> Sequence[Value]:
+def unpack(
+    meter: Meter, value: Value, count: int, role: str = "sequence assignment"
+) -> Sequence[Value]:
     """The elements to assign to `count` targets."""
     if type(value) is tuple and len(value) == count:
         return value
-    if isinstance(value, (List, tuple, Table, range, Elements)) and len(value) != count:
+    if isinstance(value, ITERABLE) and len(value) != count:
         many = "many" if len(value) > count else "few"
         raise StarlarkError(f"too {many} values to unpack (got {len(value)}, want {count})")
-    return elements(meter, value, "sequence assignment")
+    return elements(meter, value, role)
 
 
 def _not_iterable(value: Value, role: str) -> StarlarkError:

@@ -6,7 +6,7 @@ and no NaN for another, and hashes large numbers so simply that a script could m
 
 from collections.abc import Hashable, Iterable
 
-from cuebook.starlark_host.language.errors import past_limit
+from cuebook.starlark_host.language.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.meter import BYTES_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.values import (
     Dict,
@@ -26,6 +26,10 @@ PLAIN_INT = 1 << 60
 _BOOL_KEYS = Key(False, "False"), Key(True, "True")
 
 
+class Unhashable(StarlarkError):
+    """A value cannot be a key."""
+
+
 def key_of(meter: Meter, value: Value, depth: int = 0) -> Hashable:
     """The key under which a `Dict` or `Set` holds `value`."""
     kind = type(value)
@@ -41,7 +45,7 @@ def key_of(meter: Meter, value: Value, depth: int = 0) -> Hashable:
     elif kind is tuple:
         return _tuple_key(meter, value, depth)
     elif value is not None and not (isinstance(value, HostValue) and isinstance(value, Hashable)):
-        raise refusal(f"unhashable type: {type_name(value)}", value)
+        raise Unhashable(refusal(f"unhashable type: {type_name(value)}", value).message)
     return key
 
 

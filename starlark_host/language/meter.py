@@ -25,7 +25,9 @@ SHORT: Final = 128
 BYTES_PER_STEP: Final = 1024
 """Copying or comparing this much memory takes about as long as a statement."""
 SCANNED_PER_STEP: Final = 32
-"""So does looking at this many characters or elements, one at a time, in C."""
+"""So does looking at this many elements, one at a time, in C."""
+CHARS_PER_STEP: Final = 128
+"""And searching or converting this much text."""
 
 _LEASE_STEPS = 4096
 _STALE_ESTIMATE_BYTES = 64 * 1024

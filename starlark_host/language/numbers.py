@@ -74,6 +74,13 @@ def to_float(number: int | float) -> float:
         raise StarlarkError("int too large to convert to float") from None
 
 
+def to_int(number: int | float) -> int:
+    """Rounds towards zero."""
+    if isinstance(number, float) and not isfinite(number):
+        raise StarlarkError(f"cannot convert float {float_text(number)} to int")
+    return int(number)
+
+
 def float_text(number: float) -> str:
     """The shortest text that reads back as `number`, and that no one would take for an int."""
     if not isfinite(number):

@@ -41,6 +41,13 @@ class TextBuilder:
         return "".join(self.pieces)
 
 
+def character(code: int) -> str:
+    """The string of one code point. A surrogate, which is no character, gives U+FFFD."""
+    if not 0 <= code <= 0x10FFFF:
+        raise StarlarkError(f"Unicode code point {brief(code)} out of range")
+    return "\ufffd" if 0xD800 <= code <= 0xDFFF else chr(code)
+
+
 def _escape(match: re.Match[str]) -> str:
     char = match[0]
     code = ord(char)

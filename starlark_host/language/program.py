@@ -7,18 +7,22 @@ from typing import Any
 
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits
 from cuebook.starlark_host.language.builtin import Builtin
-from cuebook.starlark_host.language.errors import StackFrame, StarlarkError, did_you_mean
-from cuebook.starlark_host.language.functions import Function, Signature
+from cuebook.starlark_host.language.errors import TOP_LEVEL, StackFrame, StarlarkError, did_you_mean
+from cuebook.starlark_host.language.functions import Function
 from cuebook.starlark_host.language.meter import Meter
-from cuebook.starlark_host.language.source import SOURCE, VARIABLE_PREFIX, Source, variables_in
+from cuebook.starlark_host.language.source import (
+    LOAD,
+    SOURCE,
+    THREAD,
+    VARIABLE_PREFIX,
+    Source,
+    variables_in,
+)
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.values import Value, freeze
 
 Loader = Callable[[str], Mapping[str, Value]]
 """Gives the members of the module that a `load` names, or raises `StarlarkError`."""
-
-ENTRY_POINT = "$run"
-LOAD = "$load"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +43,14 @@ class Module:
     filename: str
     globals: Mapping[str, Value]
     """What the file itself binds, in order. Names that it loaded are not here."""
-    _top_level_defs: frozenset[Signature]
+    _source: Source
 
     def defines(self, value: Value) -> bool:
         """Whether `value` is a top-level `def` of this file, reachable under its own name."""
         return (
             type(value) is Function
-            and value.signature in self._top_level_defs
+            and value.signature.is_top_level_def
+            and value.code.__globals__[SOURCE] is self._source
             and self.globals.get(value.name) is value
         )
 
@@ -59,7 +64,6 @@ class Program:
     loads: tuple[Load, ...]
     global_names: tuple[str, ...]
     """What the top level binds, loads aside."""
-    top_level_defs: frozenset[Signature]
     predeclared_names: frozenset[str]
     """Those that the file uses."""
     code: CodeType
@@ -80,19 +84,16 @@ class Program:
         thread = thread or Thread(Meter(self.limits))
         namespace = {**self.constants, "__builtins__": {}, SOURCE: self.source}
         namespace |= {VARIABLE_PREFIX + name: predeclared[name] for name in self.predeclared_names}
+        namespace[THREAD] = thread
         namespace[LOAD] = lambda module, names: _load(loader, module, names)
-        exec(self.code, namespace)
-        meter, host_roots = thread.meter, thread.meter.roots
-        meter.roots = lambda: [*host_roots(), *variables_in(namespace).values()]
         try:
-            thread.call(Builtin(self.source.filename, namespace.pop(ENTRY_POINT)))
+            thread.call(Builtin(TOP_LEVEL, lambda _: exec(self.code, namespace)))
         finally:
-            meter.roots = host_roots
-            del namespace[LOAD]
+            del namespace[THREAD], namespace[LOAD]
         variables = variables_in(namespace)
         freeze(variables.values())
         exported = MappingProxyType({name: variables[name] for name in self.global_names})
-        return Module(self.source.filename, exported, self.top_level_defs)
+        return Module(self.source.filename, exported, self.source)
 
 
 def _load(loader: Loader | None, module: str, names: tuple[str, ...]) -> list[Value]:

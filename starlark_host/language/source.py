@@ -17,6 +17,7 @@ from cuebook.starlark_host.language.errors import TOP_LEVEL, StackFrame, Starlar
 # Names in compiled code. No Starlark identifier holds `$` or `.`, so a script can spell none.
 SOURCE = "$source"
 THREAD = "$thread"
+LOAD = "$load"
 COMPREHENSION = "$comprehension"
 TEMPORARY_PREFIX = "$."
 VARIABLE_PREFIX = "."

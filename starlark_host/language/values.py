@@ -58,6 +58,10 @@ class Table(dict[Hashable, Value]):
         """The keys as the script sees them."""
         return [key.value if type(key) is Key else key for key in self]
 
+    def iterate(self) -> Iterator[Value]:
+        """The same, one at a time."""
+        return (key.value if type(key) is Key else key for key in self)
+
     def take(self, key: Hashable) -> Value:
         """Remove an entry and return its value, or `MISSING`."""
         value = self.pop(key, MISSING)
@@ -197,6 +201,8 @@ class Elements(HostValue):
 
 Collection: TypeAlias = List | tuple[Value, ...] | Dict | Set | range | Elements
 """Whatever a script can loop over."""
+ITERABLE: Final = (List, tuple, Table, range, Elements)
+"""The same, for `isinstance`."""
 
 TYPE_NAMES: Final[dict[type, str]] = {
     type(None): "NoneType",

@@ -1,0 +1,52 @@
+"""Starlark source to a Python code object.
+
+`lexer`, `parser` and `builder` make a `syntax` tree. One pass over it, in `statements`,
+`expressions` and `operations`, resolves names, counts steps and builds Python from `emit`'s nodes.
+"""
+
+from cuebook.journal.limits import Limits
+from cuebook.starlark_host.language.compiler import emit, syntax
+from cuebook.starlark_host.language.compiler.context import steps_for
+from cuebook.starlark_host.language.compiler.parser import parse
+from cuebook.starlark_host.language.compiler.scopes import block_bindings
+from cuebook.starlark_host.language.compiler.statements import StatementCompiler
+from cuebook.starlark_host.language.errors import TOP_LEVEL, shorten
+from cuebook.starlark_host.language.program import Load, Program
+from cuebook.starlark_host.language.source import Source
+
+
+def compile_source(source: Source, predeclared: frozenset[str], limits: Limits) -> Program:
+    statements = parse(source, limits)
+    compiler = StatementCompiler(source, predeclared, limits)
+    try:
+        compiler.scope.names = dict.fromkeys(_globals(source, statements), False)
+        body = compiler.block(statements)
+        tree = emit.module([*emit.spend(steps_for(compiler.scope.weight), 0), *body])
+        code = compile(tree, "<starlark>", "exec", dont_inherit=True)
+    except RecursionError:
+        raise source.error(0, "the source is nested too deeply for the nesting limit") from None
+    loads = [statement for statement in statements if type(statement) is syntax.Load]
+    loaded = {name.name for load in loads for name, _ in load.bindings}
+    return Program(
+        source=source,
+        limits=limits,
+        loads=tuple(
+            Load(load.module, tuple(name for _, name in load.bindings), source.frame_at(load.at))
+            for load in loads
+        ),
+        global_names=tuple(name for name in compiler.scope.names if name not in loaded),
+        predeclared_names=frozenset(compiler.used_predeclared),
+        code=code.replace(co_name=TOP_LEVEL),
+        constants=compiler.constants,
+    )
+
+
+def _globals(source: Source, statements: list[syntax.Statement]) -> list[str]:
+    first_at: dict[str, int] = {}
+    simple = (s for s in statements if not isinstance(s, syntax.If | syntax.For))
+    for (at, name), _ in block_bindings(simple):
+        if name in first_at:
+            line = source.line_at(first_at[name])
+            raise source.error(at, f"cannot reassign global {shorten(name)}, bound on line {line}")
+        first_at[name] = at
+    return list(first_at)

@@ -1,0 +1,105 @@
+"""What the whole of one file's compilation shares: names, constants and limits."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import Any, Final
+
+from cuebook.journal.limits import Limits
+from cuebook.starlark_host.language.attributes import UNIVERSE, Namespace
+from cuebook.starlark_host.language.compiler import emit, syntax
+from cuebook.starlark_host.language.compiler.scopes import Binding, Scope
+from cuebook.starlark_host.language.errors import did_you_mean, past_limit, shorten
+from cuebook.starlark_host.language.source import VARIABLE_PREFIX, Source
+from cuebook.starlark_host.language.values import MISSING, Value
+
+# Weights, in eighths of a step. A step is about one small statement.
+STEP: Final = 8
+OPERAND: Final = 1
+OPERATION: Final = 2
+ALLOCATION: Final = 6
+
+# Python's compiler takes time for each inner function in proportion to the outer one's variables.
+_MOST_INNER_FUNCTIONS = 5_000
+
+
+def steps_for(weight: int) -> int:
+    return max(1, weight // STEP)
+
+
+class Context:
+    def __init__(self, source: Source, predeclared: frozenset[str], limits: Limits) -> None:
+        self.source = source
+        self.limits = limits
+        self.predeclared = predeclared
+        self.used_predeclared: set[str] = set()
+        self.constants: dict[str, Any] = {}
+        self.scope = Scope(None, {})
+        self.depth = 0
+        self._references: dict[object, emit.Expr] = {}
+        self._inner_functions = 0
+
+    def refer(self, value: object, key: object = None) -> emit.Expr:
+        """An expression for a Python object, under a name that no script can spell."""
+        key = key or id(value)
+        if key not in self._references:
+            name = f"${len(self.constants)}"
+            self.constants[name] = value
+            self._references[key] = emit.load(name)
+        return self._references[key]
+
+    def helper(self, function: object, args: list[emit.Expr], at: int = 0) -> emit.Expr:
+        return emit.call(self.refer(function), args, at)
+
+    def descend(self, at: int) -> None:
+        self.depth += 1
+        if self.depth > self.limits.nesting + 1:  # the innermost operand is no level
+            what = "the expression is nested too deeply"
+            raise self.source.error(at, past_limit(what, "nesting", self.limits.nesting).message)
+
+    def open_scope(self, parameters: Iterable[str], bindings: Iterable[Binding], at: int) -> None:
+        self._inner_functions = self._inner_functions + 1 if self.scope.parent else 0
+        if self._inner_functions > _MOST_INNER_FUNCTIONS:
+            most = f"{_MOST_INNER_FUNCTIONS:,} inner functions and comprehensions"
+            raise self.source.error(at, f"the function is too large: the limit is {most}")
+        bindings = list(bindings)
+        names = {target.name: True for target, _ in bindings} | dict.fromkeys(parameters, False)
+        self.scope = Scope(self.scope, names)
+        for target, iterable in bindings:
+            if not self.calls_universal(iterable, "range"):
+                names[target.name] = False
+
+    def close_scope(self) -> Scope:
+        closed = self.scope
+        self.scope = closed.parent or closed
+        return closed
+
+    def variable(self, node: syntax.Name) -> emit.Expr:
+        name = node.name
+        binder = self.scope.binder(name)
+        if binder is not None and binder is not self.scope and binder.parent is not None:
+            for scope in takewhile(lambda scope: scope is not binder, self.scope.outwards()):
+                scope.captures.add(name)
+        elif binder is None:
+            if name in self.predeclared:
+                self.used_predeclared.add(name)
+            elif name in UNIVERSE:
+                value = UNIVERSE[name]
+                return emit.constant(value) if value in (None, True, False) else self.refer(value)
+            else:
+                visible = [known for scope in self.scope.outwards() for known in scope.names]
+                hint = did_you_mean(name, [*visible, *self.predeclared, *UNIVERSE])
+                raise self.source.error(node.at, f"undefined: {shorten(name)}{hint}")
+        return emit.load(VARIABLE_PREFIX + name, node.at)
+
+    def universal(self, node: syntax.Expression) -> Value:
+        """The value of a name such as `len` or `json.encode` that nothing shadows, or `MISSING`."""
+        if type(node) is syntax.Dot and type(node.receiver) is syntax.Name:
+            module = self.universal(node.receiver)
+            return module.fields().get(node.name, MISSING) if type(module) is Namespace else MISSING
+        if type(node) is syntax.Name and node.name in UNIVERSE:
+            shadowed = node.name in self.predeclared or self.scope.binder(node.name)
+            return MISSING if shadowed else UNIVERSE[node.name]
+        return MISSING
+
+    def calls_universal(self, node: syntax.Expression | None, name: str) -> bool:
+        return type(node) is syntax.Call and self.universal(node.function) is UNIVERSE[name]

@@ -1,0 +1,186 @@
+"""The only Python syntax that compiled code is made of.
+
+Nothing here takes an attribute of a script's value, and the code has no builtins, so a script can
+reach only the helpers that the compiler names. `at` is a source offset; see `source`.
+"""
+
+import ast
+from functools import cache
+from typing import Any, TypeVar
+
+from cuebook.starlark_host.language.source import THREAD
+
+Expr = ast.expr
+Block = list[ast.stmt]
+_NodeT = TypeVar("_NodeT", bound=ast.AST)
+
+_METER = "$meter"
+_LOAD, _STORE = ast.Load(), ast.Store()
+_ARITHMETIC = {
+    "+": ast.Add(),
+    "-": ast.Sub(),
+    "*": ast.Mult(),
+    "//": ast.FloorDiv(),
+    "%": ast.Mod(),
+    "&": ast.BitAnd(),
+    "|": ast.BitOr(),
+    "^": ast.BitXor(),
+}
+_COMPARISONS = {
+    "==": ast.Eq(),
+    "!=": ast.NotEq(),
+    "<": ast.Lt(),
+    "<=": ast.LtE(),
+    ">": ast.Gt(),
+    ">=": ast.GtE(),
+    "is": ast.Is(),
+}
+_LOGIC = {"and": ast.And(), "or": ast.Or()}
+
+
+def _placed(node: _NodeT, at: int = 0) -> _NodeT:
+    located: Any = node
+    located.lineno = at + 1
+    located.col_offset = 0
+    return node
+
+
+def constant(value: Any) -> Expr:
+    return ast.Constant(value, lineno=1, col_offset=0)
+
+
+def load(name: str, at: int = 0) -> Expr:
+    return ast.Name(name, _LOAD, lineno=at + 1, col_offset=0)
+
+
+@cache
+def shared(name: str) -> Expr:
+    """A load that cannot fail, and so needs no place of its own."""
+    return load(name)
+
+
+METER = shared(_METER)
+CURRENT_THREAD = shared(THREAD)
+NONE = constant(None)
+
+
+def _store(name: str) -> ast.Name:
+    return ast.Name(name, _STORE, lineno=1, col_offset=0)
+
+
+def bind(name: str, value: Expr) -> Expr:
+    return _placed(ast.NamedExpr(_store(name), value))
+
+
+def call(function: Expr, args: list[Expr], at: int = 0) -> Expr:
+    return ast.Call(function, args, [], lineno=at + 1, col_offset=0)
+
+
+def _member(owner: Expr, name: str, at: int = 0) -> Expr:
+    return _placed(ast.Attribute(owner, name, _LOAD), at)
+
+
+def native(operator: str, left: Expr, right: Expr) -> Expr:
+    """Python's own operator, for operands on which it is known to agree with Starlark's."""
+    if operator in _ARITHMETIC:
+        return _placed(ast.BinOp(left, _ARITHMETIC[operator], right))
+    return comparison(operator, [left, right])
+
+
+def comparison(operator: str, operands: list[Expr]) -> Expr:
+    operators = [_COMPARISONS[operator]] * (len(operands) - 1)
+    return _placed(ast.Compare(operands[0], operators, operands[1:]))
+
+
+def logic(operator: str, operands: list[Expr]) -> Expr:
+    return _placed(ast.BoolOp(_LOGIC[operator], operands)) if len(operands) > 1 else operands[0]
+
+
+def negation(operand: Expr) -> Expr:
+    return _placed(ast.UnaryOp(ast.Not(), operand))
+
+
+def choice(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    return _placed(ast.IfExp(condition, then, otherwise))
+
+
+def tuple_of(items: list[Expr]) -> Expr:
+    return _placed(ast.Tuple(items, _LOAD))
+
+
+def dict_of(keys: list[str], values: list[Expr]) -> Expr:
+    return _placed(ast.Dict([constant(key) for key in keys], values))
+
+
+def evaluate(value: Expr) -> ast.stmt:
+    return _placed(ast.Expr(value))
+
+
+def assign(names: list[str], value: Expr) -> ast.stmt:
+    return _placed(ast.Assign([_store(name) for name in names], value))
+
+
+def assign_each(names: list[str], values: Expr) -> ast.stmt:
+    return _placed(ast.Assign([_placed(ast.Tuple([_store(n) for n in names], _STORE))], values))
+
+
+def append(list_name: str, value: Expr) -> ast.stmt:
+    return evaluate(call(_member(shared(list_name), "append"), [value]))
+
+
+def return_(value: Expr) -> ast.stmt:
+    return _placed(ast.Return(value))
+
+
+def jump(keyword: str) -> ast.stmt:
+    return _placed({"break": ast.Break, "continue": ast.Continue, "pass": ast.Pass}[keyword]())
+
+
+def if_(branches: list[tuple[Expr, Block]], otherwise: Block) -> ast.stmt:
+    if len(branches) == 1:
+        return _placed(ast.If(*branches[0], otherwise))
+    # Python nests each `elif` inside the last, and cannot compile many. Guarded cases are flat.
+    anything = _placed(ast.MatchAs())
+    anything.end_lineno, anything.end_col_offset = 1, 0
+    cases = [ast.match_case(anything, condition, body) for condition, body in branches]
+    if otherwise:
+        cases.append(ast.match_case(anything, None, otherwise))
+    return _placed(ast.Match(NONE, cases))
+
+
+def for_(name: str, iterable: Expr, body: Block, at: int) -> ast.stmt:
+    return _placed(ast.For(_store(name), iterable, body, []), at)
+
+
+def spend(steps: int, at: int) -> Block:
+    """`Meter.charge`, inline."""
+    fuel = _placed(ast.Attribute(METER, "fuel", _STORE))
+    refuel = evaluate(call(_member(METER, "refuel", at), [], at))
+    return [
+        _placed(ast.AugAssign(fuel, _ARITHMETIC["-"], constant(steps))),
+        _placed(ast.If(_OUT_OF_FUEL, [refuel], [])),
+    ]
+
+
+def tracked(signature: Expr, steps: int, body: Block, at: int) -> Block:
+    """`body`, with its function among the thread's active ones."""
+    enter = call(_member(CURRENT_THREAD, "enter", at), [signature, constant(steps)], at)
+    return [evaluate(enter), _placed(ast.Try(body, [], [], [_LEAVE]))]
+
+
+def function(name: str, parameters: list[str], body: Block) -> ast.stmt:
+    """A function of the thread and `parameters`."""
+    declared = [_placed(ast.arg(parameter)) for parameter in (THREAD, *parameters)]
+    arguments = ast.arguments(declared, [], None, [], [], None, [])
+    definition: Any = ast.FunctionDef  # whose fields vary between Python versions
+    node: ast.stmt = definition(name, arguments, [_FIND_METER, *body], [])
+    return _placed(node)
+
+
+def module(body: Block) -> ast.Module:
+    return ast.Module([_FIND_METER, *body, assign([_METER], NONE)], [])
+
+
+_FIND_METER = assign([_METER], _member(CURRENT_THREAD, "meter"))
+_OUT_OF_FUEL = comparison("<", [_member(METER, "fuel"), constant(0)])
+_LEAVE = evaluate(call(_member(_member(CURRENT_THREAD, "active"), "pop"), []))

@@ -1,0 +1,97 @@
+"""Compiles binary operators.
+
+Each is a call to its helper, which has the whole meaning. But where both operands may be small
+ints, Python's own operator gives the same answer, so the code tests for that and skips the call.
+"""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from cuebook.starlark_host.language.compiler import emit, syntax
+from cuebook.starlark_host.language.compiler.context import Context
+from cuebook.starlark_host.language.meter import SHORT
+from cuebook.starlark_host.language.numbers import WORD
+from cuebook.starlark_host.language.operators import AUGMENTED, BINARY
+
+_ORDERINGS = frozenset(["==", "!=", "<", "<=", ">", ">="])
+_DIVISIONS = frozenset(["//", "%"])
+_INLINED = _ORDERINGS | _DIVISIONS | {"+", "-", "*", "&", "|", "^"}
+# Each inlined operator nests five Python nodes, and Python compiles only so deep a tree.
+_DEEPEST_INLINED = 10
+_BELOW, _ABOVE = emit.constant(-WORD), emit.constant(WORD)
+
+
+class Known(Enum):
+    """What the compiler can tell of a value."""
+
+    NOTHING = auto()
+    SMALL_INT = auto()
+    NOT_INT = auto()
+    PLAIN = auto()
+    """`None` or a short string, to which Python's `==` means the same as Starlark's."""
+
+
+class Operand(NamedTuple):
+    code: emit.Expr
+    known: Known = Known.NOTHING
+    again: emit.Expr | None = None
+    """How to get the value once `code` has run. For a name or a literal it is `code` itself."""
+
+
+def known_of(context: Context, node: syntax.Expression) -> Known:
+    match node:
+        case syntax.Literal(value=int(value)) if -WORD < value < WORD:
+            return Known.SMALL_INT
+        case syntax.Literal(value=str(text)) if len(text) <= SHORT:
+            return Known.PLAIN
+        case syntax.Literal() | syntax.Sequence() | syntax.DictDisplay() | syntax.Comprehension():
+            return Known.NOT_INT
+        case syntax.Name():
+            if (binder := context.scope.binder(node.name)) is not None:
+                return Known.SMALL_INT if binder.names[node.name] else Known.NOTHING
+            return Known.PLAIN if context.universal(node) is None else Known.NOTHING
+    return Known.SMALL_INT if context.calls_universal(node, "len") else Known.NOTHING
+
+
+def binary(
+    context: Context, operator: str, left: Operand, right: Operand, at: int, in_place: bool = False
+) -> Operand:
+    helper = (AUGMENTED if in_place else BINARY)[operator]
+    knowns = left.known, right.known
+    if operator in ("==", "!=") and Known.PLAIN in knowns:
+        return Operand(emit.native(operator, left.code, right.code), Known.NOT_INT)
+    not_ints = Known.PLAIN in knowns or Known.NOT_INT in knowns
+    runs_once = context.scope.parent is None
+    if not_ints or runs_once or operator not in _INLINED or context.depth > _DEEPEST_INLINED:
+        code = context.helper(helper, [emit.METER, left.code, right.code], at)
+        return Operand(code, Known.NOT_INT if not_ints else Known.NOTHING)
+
+    # The test for ints also evaluates both operands, in order and once.
+    types, unsized, values = [], [], []
+    for operand in (left, right):
+        operand, value = held(context, operand)
+        values.append(value)
+        if operand.known is not Known.SMALL_INT or operand.code is not value:
+            types.append(context.helper(type, [operand.code]))
+        if operand.known is not Known.SMALL_INT:
+            unsized.append(value)
+    if operator in _ORDERINGS:  # which take only as long as the smaller operand
+        unsized = unsized[1:]
+    tests = [emit.comparison("is", [*types, context.refer(int)])] if types else []
+    tests += [emit.comparison("<", [_BELOW, value, _ABOVE]) for value in unsized]
+    if operator in _DIVISIONS:
+        tests.append(values[1])
+    quick = emit.native(operator, *values)
+    if not tests:
+        return Operand(quick)
+    general = context.helper(helper, [emit.METER, *values], at)
+    return Operand(emit.choice(emit.logic("and", tests), quick, general))
+
+
+def held(context: Context, operand: Operand) -> tuple[Operand, emit.Expr]:
+    """`operand`, kept in a temporary unless it is at hand already, and the way to get it again."""
+    if operand.again is not None:
+        return operand, operand.again
+    name = context.scope.temporary()
+    again = emit.load(name)
+    return Operand(emit.bind(name, operand.code), operand.known, again), again

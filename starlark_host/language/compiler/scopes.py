@@ -1,0 +1,88 @@
+"""Which names a block binds, and what the compiler tracks for each Python function that it emits.
+
+Starlark's scopes are Python's: a name bound anywhere in a function is local to all of it. So each
+def, lambda and comprehension becomes a Python function, and Python makes the closures.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from cuebook.starlark_host.language.compiler import emit, syntax
+from cuebook.starlark_host.language.source import TEMPORARY_PREFIX
+
+Binding = tuple[syntax.Name, syntax.Expression | None]
+"""A name that is bound, and the iterable if it is a loop's only variable."""
+
+
+def target_bindings(
+    target: syntax.Expression, iterable: syntax.Expression | None = None
+) -> Iterator[Binding]:
+    if type(target) is syntax.Name:
+        yield target, iterable
+    elif type(target) is syntax.Sequence:
+        for item in target.items:
+            yield from target_bindings(item)
+
+
+def block_bindings(block: Iterable[syntax.Statement]) -> Iterator[Binding]:
+    for statement in block:
+        match statement:
+            case syntax.Assign() | syntax.Augment():
+                yield from target_bindings(statement.target)
+            case syntax.Def():
+                yield syntax.Name(statement.at, statement.name), None
+            case syntax.Load():
+                yield from ((name, None) for name, _ in statement.bindings)
+            case syntax.For():
+                yield from target_bindings(statement.target, statement.iterable)
+                yield from block_bindings(statement.body)
+            case syntax.If():
+                for _, body in statement.branches:
+                    yield from block_bindings(body)
+                yield from block_bindings(statement.otherwise)
+
+
+@dataclass(slots=True)
+class Scope:
+    parent: "Scope | None"
+    names: dict[str, bool]
+    """For each name bound here, whether it only ever counts through a `range`."""
+    hoisted: emit.Block = field(default_factory=list)
+    """Functions for the lambdas and comprehensions of the statement being compiled."""
+    weight: int = 0
+    """The work in the block being compiled, in eighths of a step."""
+    makes_calls: bool = False
+    captures: set[str] = field(default_factory=set)
+    """The variables of enclosing functions that it uses."""
+    loops: int = 0
+    temporaries: int = 0
+    """How many are in use."""
+    most_temporaries: int = 0
+
+    def outwards(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.parent
+
+    def binder(self, name: str) -> "Scope | None":
+        scope: Scope | None = self
+        while scope is not None and name not in scope.names:
+            scope = scope.parent
+        return scope
+
+    def temporary(self) -> str:
+        """A local for an intermediate value. Unlike Python's stack, a census can see it."""
+        self.temporaries += 1
+        self.most_temporaries = max(self.most_temporaries, self.temporaries)
+        return f"{TEMPORARY_PREFIX}{self.temporaries}"
+
+    def release_temporaries(self, kept: int) -> emit.Block:
+        """Drop what all but the first `kept` hold."""
+        names = [f"{TEMPORARY_PREFIX}{n + 1}" for n in range(kept, self.most_temporaries)]
+        self.temporaries = self.most_temporaries = kept
+        return [emit.assign(names, emit.NONE)] if names else []
+
+    def take_hoisted(self) -> emit.Block:
+        hoisted, self.hoisted = self.hoisted, []
+        return hoisted
