@@ -113,8 +113,11 @@ def answer(actor: "Resident", event_id: str, outcome: str, failure: Failure | No
         return
     if outcome == "refused":
         shard.tables.set_seen(head, event_id, False)
-    if (ticket := shard.tickets.delivered(head.id, event_id, outcome)) is not None:
-        ticket.refusal = failure
+    # With no id, a chart has dropped a step that no send began: whoever caused the step is told.
+    tickets = shard.tickets
+    ticket = tickets.delivered(head.id, event_id, outcome) if event_id else tickets.cause
+    if ticket is not None:
+        ticket.refusal = failure or ticket.refusal
 
 
 def release_soon(actor: "Resident") -> None:

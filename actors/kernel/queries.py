@@ -29,6 +29,7 @@ class Queries:
             requests.ListRoots: self._roots,
             requests.ListChildren: self._children,
             requests.ReadHistory: self._history,
+            requests.ReadCode: tables.blob,
             requests.Recall: tables.fact,
             requests.DueTimers: self._due_timers,
         }

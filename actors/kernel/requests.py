@@ -266,6 +266,12 @@ class ReadHistory(NamedTuple):
     position: int
 
 
+class ReadCode(NamedTuple):
+    """Answers with the pinned code that has this hash."""
+
+    code: bytes
+
+
 class Recall(NamedTuple):
     """Answers with what `Remember` stored, or `None`."""
 
@@ -286,6 +292,7 @@ Query = (
     | ListRoots
     | ListChildren
     | ReadHistory
+    | ReadCode
     | Recall
     | DueTimers
 )
