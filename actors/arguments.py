@@ -1,7 +1,9 @@
 """Checks on what callers pass in."""
 
 import math
+import os
 from datetime import timedelta
+from pathlib import Path
 
 from cuebook.journal.errors import CuebookError
 
@@ -28,3 +30,9 @@ def nanoseconds(duration: object, name: str) -> int:
     if isinstance(duration, bool) or not isinstance(duration, int | float) or math.isnan(duration):
         raise bad_argument(name, duration, "seconds or a timedelta")
     return round(min(max(duration * 1e9, -_LONGEST_NS), _LONGEST_NS))
+
+
+def directory_from(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or not (name := os.fspath(path)) or "\0" in name:
+        raise bad_argument("path", path, "the path of a directory")
+    return Path(path).absolute()

@@ -11,10 +11,13 @@ from cuebook.actors.api.errors import (
     WaitTimeout,
     WouldDeadlock,
 )
+from cuebook.actors.api.execution import Execution
 from cuebook.actors.api.handle import Handle
 from cuebook.actors.api.history import HistoryEntry
 from cuebook.actors.api.info import Info
 from cuebook.actors.api.reply import Reply
+from cuebook.actors.api.runner import DurableRunner, ExecutionAlreadyExists
+from cuebook.actors.api.runner_stores import DictStore, ExecutionStore, LmdbStore
 from cuebook.actors.api.stats import Stats
 from cuebook.actors.api.system import ActorSystem
 from cuebook.actors.arguments import BadArgument
@@ -46,6 +49,7 @@ from cuebook.dsl import (
     validate,
     validate_or_raise,
 )
+from cuebook.dsl.chart import ChartError, ExpressionError
 from cuebook.journal.errors import (
     CuebookError,
     EncodingError,
@@ -70,15 +74,22 @@ __all__ = [
     "BadArgument",
     "BadToken",
     "Channel",
+    "ChartError",
     "ContextError",
     "CuebookError",
     "DeadlineExceeded",
     "Definition",
     "DictResolver",
+    "DictStore",
     "DslError",
+    "DurableRunner",
     "EncodingError",
     "Event",
     "EventError",
+    "Execution",
+    "ExecutionAlreadyExists",
+    "ExecutionStore",
+    "ExpressionError",
     "FileResolver",
     "Handle",
     "HistoryEntry",
@@ -87,6 +98,7 @@ __all__ = [
     "KeyConflict",
     "LimitExceeded",
     "Limits",
+    "LmdbStore",
     "MachineResolver",
     "Module",
     "ModuleResolver",
