@@ -11,7 +11,7 @@ from cuebook.actors.actions.context import ActionContext, ActionError
 from cuebook.actors.actions.module import Retry
 from cuebook.actors.actions.scrubbing import Scrubber
 from cuebook.actors.event import Event
-from cuebook.actors.kernel.log import is_logged, log_now
+from cuebook.actors.kernel.log import about, is_logged, log_now
 from cuebook.actors.kernel.mail import Attempted
 from cuebook.actors.kernel.ports import Flight
 from cuebook.actors.vault import Vault
@@ -122,7 +122,7 @@ class Invocation:
                 message += f" (its {refusal})"
         if is_logged(DEBUG):
             calls = scrub("".join(traceback.format_tb(error.__traceback__)))
-            log_now(DEBUG, "action_raised", key=self._flight.key, traceback=calls)
+            log_now(DEBUG, "action_raised", **about(self._flight.head), traceback=calls)
         return Failure("failed", type(error).__name__, scrub(message)[:_LONGEST_MESSAGE], data)
 
 

@@ -20,13 +20,7 @@ class EventLog:
 
     def event(self, level: int, name: str, head: Head, **details: Any) -> None:
         if is_logged(level):
-            about = {
-                "key": head.key,
-                "parent": head.parent_key,
-                "namespace": head.namespace,
-                "annotations": head.annotations,
-            }
-            self._pending.append((level, name, about | details))
+            self._pending.append((level, name, about(head) | details))
 
     def committed(self) -> None:
         if self._pending:
@@ -36,6 +30,16 @@ class EventLog:
 
     def roll_back(self) -> None:
         self._pending.clear()
+
+
+def about(head: Head) -> dict[str, Any]:
+    """What every event of an actor carries."""
+    return {
+        "key": head.key,
+        "parent": head.parent_key,
+        "namespace": head.namespace,
+        "annotations": dict(head.annotations),  # A processor may change what it is given.
+    }
 
 
 def log_now(level: int, name: str, **details: Any) -> None:

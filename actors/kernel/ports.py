@@ -79,6 +79,7 @@ class Flight:
         "cause",
         "code",
         "context",
+        "head",
         "interrupt",
         "interrupted",
         "key",
@@ -96,6 +97,8 @@ class Flight:
     )
 
     def __init__(self, head: Head, number: int, op: Op) -> None:
+        self.head = head
+        """For the log. Other threads may read only what never changes in it."""
         self.actor = head.id
         self.key = head.key
         self.root = head.root
