@@ -22,6 +22,7 @@ class CallAction(NamedTuple):
     `{"event": {"id", "kind", "data"} or None, "inputs": {...}, "selects": bool}`. The action works
     on the context in the behaviour's `view()`, which must stay as it is until the result:
     `{"set": {...}, "unset": [...], "result": str(returned) if it selects, else None}`.
+    A `"key"` in `args` replaces the idempotency key, for a step that may be dropped and repeated.
     A sender that waits for its event to be handled waits for these actions too.
     """
 
@@ -155,6 +156,8 @@ class Restart(NamedTuple):
     latest_code: bool = False
     """If this actor was started by a registered name, take up that name's current code."""
     line: int = 0
+    at_once: bool = False
+    """A live run has only children open. The new run starts now, and must cancel them itself."""
 
 
 Effect = (

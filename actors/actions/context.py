@@ -35,16 +35,17 @@ class ActionError(CuebookError):
 
 
 class ActionContext:
-    __slots__ = ("flight", "runner")
+    __slots__ = ("flight", "given_key", "runner")
 
     def __init__(self, flight: Flight, runner: "Runner") -> None:
         self.flight = flight
         self.runner = runner
+        self.given_key: str | None = None
 
     @property
     def idempotency_key(self) -> str:
         """Unique to this call, and the same on every attempt and after every crash."""
-        return idempotency_key(self.flight.run, self.flight.op)
+        return self.given_key or idempotency_key(self.flight.run, self.flight.op)
 
     @property
     def attempt(self) -> int:

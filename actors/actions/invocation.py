@@ -142,7 +142,7 @@ class ChartInvocation(Invocation):
 
     def call(self) -> Any:
         request = self._decode(self._flight.args)
-        self._selects = request["selects"]
+        self._selects, self._context.given_key = request["selects"], request.get("key")
         self._scope = ChartScope(self._decode(self._before), self._context.idempotency_key)
         event = request["event"] and Event(**request["event"])
         return self._flight.binding.function(self._scope, event, **request["inputs"])

@@ -13,7 +13,7 @@ from cuebook.journal.outcomes import Failure
 
 _VALUES = frozenset({"args", "kwargs", "value", "data", "reason"})
 _TIMES = frozenset({"due", "deadline"})
-_BOOKKEEPING = frozenset({"carry", "first_op", "child_prefix", "is_child", "revives"})
+_BOOKKEEPING = frozenset({"carry", "first_op", "child_prefix", "is_child", "revives", "at_once"})
 _LATEST_SHOWN_NS = 250_000_000_000 * 10**9
 
 # For values that Starlark can hold and Python cannot.

@@ -60,7 +60,10 @@ def finish(actor: "Resident", ending: Finish) -> None:
 
 def restart(actor: "Resident", next_run: Restart) -> None:
     head = actor.head
-    if head.phase in (LIVE, ENDED) and actor.doomed is None:
+    if next_run.at_once and head.phase == LIVE:
+        head.wants_cleanup = False
+        turns.begin_run(actor, starting.next_start(actor, next_run))
+    elif head.phase in (LIVE, ENDED) and actor.doomed is None:
         if head.phase == ENDED:
             starting.arm_deadline(actor.shard, head)
             actor.shard.retention.forget(head)

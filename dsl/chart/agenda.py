@@ -8,11 +8,13 @@ again. A start, a report or a timer has no sender, so it is tried again when tim
 """
 
 from collections import deque
+from collections.abc import Sequence
 from itertools import chain
 
 from cuebook.dsl.chart.errors import Fault
 from cuebook.dsl.chart.execution import RETRY, TTL, Execution, Timer, TimerKey
 from cuebook.dsl.chart.expressions import delay_ns
+from cuebook.dsl.chart.matching import match, match_timeout
 from cuebook.dsl.chart.reception import PING, REFUSED, TAKEN, Errand, Reception
 from cuebook.dsl.chart.steps import Step, Stepper
 from cuebook.dsl.schema import initial_context
@@ -23,7 +25,7 @@ from cuebook.journal.outcomes import Failure, Status
 
 
 class Agenda:
-    __slots__ = ("_announced", "execution", "failure", "inbox", "reception", "stepper")
+    __slots__ = ("_announced", "execution", "failure", "inbox", "inherited", "reception", "stepper")
 
     def __init__(self, execution: Execution) -> None:
         self.execution = execution
@@ -31,6 +33,8 @@ class Agenda:
         self.reception = Reception(self.stepper)
         self.inbox: deque[Fired | Note | Resolved] = deque()
         self.failure: Failure | None = None
+        self.inherited: Sequence[int] = ()
+        """The children of the run before a `Reset`. They are cancelled after the first step."""
         self._announced: dict[TimerKey, Timer] = dict(execution.timers)
 
     def serve(self) -> Step:
@@ -50,6 +54,7 @@ class Agenda:
                 else:
                     errand = None
             if errand is not None and not (errand.decided or errand.overtaken):
+                stepper.cause = errand.event.id
                 body = reception.decide(errand)
             elif not blocked and (body := self._news()) is not None:
                 pass
@@ -94,6 +99,9 @@ class Agenda:
         execution.checkpoint = None
         if stepper.taken:
             self.reception.tell_held_taken()
+        if self.inherited:
+            stepper.for_children.insert(0, map(CancelOp, self.inherited))
+            self.inherited = ()
         if stepper.for_children and not execution.status:
             pending, stepper.for_children = stepper.for_children, []
             for effect in chain.from_iterable(pending):
@@ -122,7 +130,8 @@ class Agenda:
             execution.arm(TTL, self.stepper.now + delay_ns(ttl, execution.context))
         if timers != announced:
             out += [CancelOp(old.op) for key, old in announced.items() if timers.get(key) != old]
-            out += [SetTimer(*new) for key, new in timers.items() if announced.get(key) != new]
+            fresh = [new for key, new in timers.items() if announced.get(key) != new]
+            out += [SetTimer(timer.op, timer.due) for timer in fresh]
             self._announced = dict(timers)
 
     def _news(self) -> Step | None:
@@ -131,10 +140,12 @@ class Agenda:
         if RETRY in execution.timers:
             return None
         if not execution.started:
+            self.stepper.cause = ("start",)
             return self._start()
         if fork is None or not fork.has_news:
             return None
         if not fork.starting:
+            self.stepper.cause = "reports", fork.first_op, fork.running, len(fork.failures)
             return self.stepper.react(fork)
         if not fork.pinged:
             fork.pinged = True
@@ -160,13 +171,15 @@ class Agenda:
             if execution.fork is not None and execution.fork.awaits(message.op):
                 execution.fork.record(message, self.stepper.limits)
             elif freed:
+                self.stepper.cause = "leftovers", message.op
                 return self.stepper.settle()
         else:
             for key, timer in execution.timers.items():
                 if timer.op == message.op:
                     # The kernel has forgotten it. If the step is dropped, this sets it again.
                     self._announced.pop(key, None)
-                    execution.arm(key, timer.due)
+                    execution.timers[key] = timer._replace(op=execution.new_op())
+                    self.stepper.cause = "timer", timer.first_op
                     return self._fire(key, timer.due)
         return None
 
@@ -177,7 +190,7 @@ class Agenda:
             yield from self._news() or ()
         elif key == TTL:
             event = stepper.system_event("Expired")
-            transition = stepper.match(event)
+            transition = match(execution, event)
             if transition is not None and execution.scope.machine.ends_execution(transition):
                 yield from stepper.take(transition, event)
             else:
@@ -185,5 +198,5 @@ class Agenda:
                 self.failure = Failure("cancelled", "Expired", "it was idle for its whole ttl")
         else:
             event = stepper.system_event("Timeout", encode({"path": key, "fire_at": due / 1e9}))
-            if (transition := stepper.match_timeout(event)) is not None:
+            if (transition := match_timeout(execution, event)) is not None:
                 yield from stepper.take(transition, event)

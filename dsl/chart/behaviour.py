@@ -11,6 +11,7 @@ from cuebook.dsl.chart.errors import STEP_ERRORS, Fault
 from cuebook.dsl.chart.execution import Execution
 from cuebook.dsl.chart.fork import TOOK
 from cuebook.dsl.chart.layout import Layout
+from cuebook.dsl.chart.matching import match
 from cuebook.dsl.chart.reception import PING, REFUSED, TAKEN
 from cuebook.dsl.chart.restarts import answer_restart, carry_on
 from cuebook.dsl.chart.steps import Step
@@ -40,6 +41,7 @@ from cuebook.journal.outcomes import Failure, Status
 
 CLEANUP_S = 60
 _SNAPSHOT_FORMAT = 1
+_FOR_THE_INBOX = (Resolved, Note, Fired)
 _FINISHED = -1  # No op is negative.
 
 
@@ -91,7 +93,7 @@ class ChartBehaviour:
         else:
             if type(message) is Signal:
                 agenda.reception.accept(Event(message.id, message.kind, message.data))
-            elif isinstance(message, Resolved | Note | Fired):
+            elif isinstance(message, _FOR_THE_INBOX):
                 agenda.inbox.append(message)
             self._resume(agenda.serve())
         return out
@@ -120,7 +122,7 @@ class ChartBehaviour:
             return None
         if fork is None or fork.joined:
             return Wait((), 1, False)  # Only children that it has left can still report.
-        if fork.state.cancel_on_failure or fork.has_news:
+        if (fork.state.orthogonal and fork.state.cancel_on_failure) or fork.has_news:
             return None
         return Wait(fork.unfinished(), fork.running, True)
 
@@ -162,7 +164,7 @@ class ChartBehaviour:
         )
         self._agenda = Agenda(execution)
         if start.carry is not None:
-            carry_on(execution, start.carry)
+            carry_on(self._agenda, start.carry)
         if execution.scope.handles_cancel:
             out.append(ExpectCleanup())
 
@@ -196,7 +198,7 @@ class ChartBehaviour:
             self._give_up_cleanup()
         elif message == (None, (PING,)) and agenda.execution.started:
             agenda.reception.on_note(Note(None, (PING,)))
-        elif isinstance(message, Resolved | Note | Fired):
+        elif isinstance(message, _FOR_THE_INBOX):
             agenda.inbox.append(message)
 
     def _finish(self) -> None:
@@ -242,11 +244,11 @@ class ChartBehaviour:
             execution.status, agenda.failure = Status.FAILED, None  # The kernel has the failure.
             return
         event = stepper.system_event("Cancel", _cancel_data(abort.reason, self._layout))
-        transition = stepper.match(event, stepper.entered)
+        transition = match(execution, event, stepper.entered)
         if transition and (abort.from_parent or execution.scope.machine.ends_execution(transition)):
             if self._has_exited:
                 execution.active = execution.active.lineage[1]
-            execution.outcome = None
+            execution.outcome, stepper.cause = None, event.id
             try:
                 yield from stepper.step(stepper.take(transition, event))
             except Fault as fault:

@@ -19,6 +19,8 @@ RETRY: Final = 1
 class Timer(NamedTuple):
     op: int
     due: int
+    first_op: int
+    """`op` changes if the timer is set again, after its step was dropped."""
 
 
 class Checkpoint(NamedTuple):
@@ -83,7 +85,8 @@ class Execution:
         return self.next_op - 1
 
     def arm(self, key: TimerKey, due: int) -> None:
-        self.timers[key] = Timer(self.new_op(), due)
+        op = self.new_op()
+        self.timers[key] = Timer(op, due, op)
 
     @property
     def awaits_starts(self) -> bool:
@@ -104,7 +107,6 @@ class Execution:
                 self.timers.pop(state.path, None)
         if leaf is not self.active:
             self.active, self.fork = leaf, None
-        self.history.update(zip(leaf.lineage[1:], leaf.lineage, strict=False))
 
     def forget(self, held: Held) -> None:
         self.held.remove(held.event.id)

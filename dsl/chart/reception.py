@@ -15,6 +15,7 @@ from typing import Final
 from cuebook.dsl.chart.data import Event
 from cuebook.dsl.chart.execution import RETRY, TTL
 from cuebook.dsl.chart.fork import TOOK, Fork
+from cuebook.dsl.chart.matching import match, match_timeout
 from cuebook.dsl.chart.steps import Step, Stepper
 from cuebook.dsl.definition import SYSTEM_EVENTS, State
 from cuebook.journal.codec import decode
@@ -219,7 +220,7 @@ class Reception:
 
     def _handle(self, errand: Errand) -> Step:
         execution, stepper, event = self._execution, self._stepper, errand.event
-        if (transition := stepper.match(event)) is not None:
+        if (transition := match(execution, event)) is not None:
             errand.outcome = TAKEN
             return stepper.take(transition, event)
         if not execution.active.defers(event.kind):
@@ -244,8 +245,8 @@ class Reception:
                 return None
             errand.outcome = TAKEN
             return self._set_state(leaf)
-        match = stepper.match_timeout if event.kind == "Timeout" else stepper.match
-        if (transition := match(event)) is not None:
+        find = match_timeout if event.kind == "Timeout" else match
+        if (transition := find(execution, event)) is not None:
             errand.outcome = TAKEN
             return stepper.take(transition, event)
         if event.kind == "Cancel":

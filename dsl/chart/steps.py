@@ -1,4 +1,4 @@
-"""The semantics of a chart: matching, taking a transition, settling, and routing errors.
+"""The semantics of a chart: taking a transition, settling, and routing errors.
 
 A step is a generator. It pauses for each action, by yielding the op whose result it needs, and
 after a turn's worth of work, by yielding `None`. Only actions are asked for during a step. Its
@@ -6,18 +6,19 @@ timers and children are noted here, and the behaviour announces them when the st
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from cuebook.dsl.chart.data import Event
 from cuebook.dsl.chart.errors import STEP_ERRORS, ChartError, Fault, as_fault
 from cuebook.dsl.chart.execution import Execution
-from cuebook.dsl.chart.expressions import assigned, delay_ns, holds, reads_context
+from cuebook.dsl.chart.expressions import assigned, delay_ns
 from cuebook.dsl.chart.fork import Fork, open_fork
-from cuebook.dsl.chart.held import Held
+from cuebook.dsl.chart.matching import applies, chosen, match, oldest_held_match
 from cuebook.dsl.definition import Action, Branch, State, Transition
 from cuebook.dsl.errors import quote
 from cuebook.dsl.lib import join_succeeds
-from cuebook.journal.codec import EMPTY_DICT, Packed, decode, encode
+from cuebook.journal.codec import EMPTY_DICT, Packed, decode, encode, pack
 from cuebook.journal.effects import EFFECTS_PER_TURN, CallAction, CancelOp, Effect, Yield
 from cuebook.journal.keys import RESERVED_PREFIX
 from cuebook.journal.limits import Limits
@@ -40,8 +41,10 @@ class Call(NamedTuple):
 
 class Stepper:
     __slots__ = (
+        "_calls",
         "_transitions",
         "call",
+        "cause",
         "entered",
         "execution",
         "for_children",
@@ -73,11 +76,13 @@ class Stepper:
         """What the last selector returned."""
         self.entered: State | None = None
         """While a transition's exits are under way, the state that they began at."""
-        self._transitions = 0
+        self.cause: object = None
+        """What began this step. It is the same again only if a dropped step is repeated."""
+        self._transitions = self._calls = 0
 
     def step(self, body: Step) -> Step:
         """Run `body`, and route its error. One that nothing handles is raised as a `Fault`."""
-        self._transitions, self.entered = 0, None
+        self._transitions, self._calls, self.entered = 0, 0, None
         try:
             yield from body
             return
@@ -88,7 +93,7 @@ class Stepper:
         try:
             data = {"type": first.type, "message": first.message}
             event = self.system_event("error", encode(data))
-            if not fault.fatal and (transition := self.match(event)) is not None:
+            if not fault.fatal and (transition := match(self.execution, event)) is not None:
                 self.write({"_error": data})
                 yield from self.take(transition, event)
                 return
@@ -110,36 +115,6 @@ class Stepper:
         execution = self.execution
         execution.context = execution.context.changed(written, removed, self.limits)
         self.work += len(execution.context.packed) // _BYTES_PER_UNIT_OF_WORK
-
-    # Matching
-
-    def match(self, event: Event, source: State | None = None) -> Transition | None:
-        """The first transition that applies, from `source` or the active state upwards."""
-        for state in (source or self.execution.active).lineage:
-            for transition in state.triggered.get(event.kind, ()):
-                if self._applies(transition, event):
-                    return transition
-        return None
-
-    def match_timeout(self, event: Event) -> Transition | None:
-        """A timer is matched from its own state up, and the root's from the active state."""
-        lineage, path = self.execution.active.lineage, event.values.get("path")
-        if path == lineage[-1].path:
-            return self.match(event)
-        owner = next((state for state in lineage if state.path == path), None)
-        return None if owner is None else self.match(event, owner)
-
-    def _applies(self, transition: Transition, event: Event | None) -> bool:
-        where = transition.where
-        if where is not None and not holds(where, event, self.execution.context):
-            return False
-        return transition.form != "choose" or self._chosen(transition, event) is not None
-
-    def _chosen(self, transition: Transition, event: Event | None) -> Branch | None:
-        for branch in transition.branches:
-            if branch.when is not None and holds(branch.when, event, self.execution.context):
-                return branch
-        return transition.otherwise
 
     # Steps
 
@@ -173,7 +148,7 @@ class Stepper:
         if fork.is_single:
             fork.joined = True
             event = self.system_event("Returned", fork.reports[0] or EMPTY_DICT)
-            if (transition := self.match(event)) is not None:
+            if (transition := match(self.execution, event)) is not None:
                 yield from self.take(transition, event)
         else:
             self._join(fork)
@@ -189,7 +164,7 @@ class Stepper:
                 execution.outcome = None
                 event = None
                 for transition in state.automatic:
-                    if self._applies(transition, None):
+                    if applies(transition, None, execution.context):
                         break
                 else:
                     if not execution.held.free_count or (found := self._take_held()) is None:
@@ -205,6 +180,17 @@ class Stepper:
             yield from self._exit(state, None)
             execution.history.pop(execution.active, None)
         execution.outcome = None
+
+    def _take_held(self) -> tuple[Transition, Event] | None:
+        execution = self.execution
+        held = oldest_held_match(execution)
+        if held is None or (transition := match(execution, held.event)) is None:
+            return None
+        execution.forget(held)
+        if held.event.from_parent:
+            self.taken.append(held.event.id)
+        self._transitions = 0  # The queue is finite, so this is no cycle.
+        return transition, held.event
 
     def _finish(self, sink: State) -> Step:
         execution = self.execution
@@ -257,7 +243,7 @@ class Stepper:
     def _branch(self, transition: Transition, event: Event | None) -> Branch:
         branch = transition.otherwise
         if transition.form == "choose":
-            branch = self._chosen(transition, event)
+            branch = chosen(transition, event, self.execution.context)
         elif transition.join_mode is not None:
             try:
                 if join_succeeds(self.execution.context.values, transition.join_mode):
@@ -268,7 +254,7 @@ class Stepper:
             labelled = {str(each.label): each for each in transition.branches}
             branch = labelled.get(self.result or "", branch)
         if branch is None:
-            gave = f"{quote(self.result or '')}" if transition.selector else "this event"
+            gave = quote(self.result or "") if transition.selector else "this event"
             raise ChartError(f"{transition.form} has no branch for {gave}, and no else")
         return branch
 
@@ -301,7 +287,8 @@ class Stepper:
             execution.timers.pop(state.path, None)
         if execution.fork is not None:
             self._leave_children()
-        execution.active = state.lineage[1]
+        execution.active = parent = state.lineage[1]
+        execution.history[parent] = state  # It may have been reached by a jump.
 
     # Actions
 
@@ -309,7 +296,15 @@ class Stepper:
         self, action: Action, event: Event | None, *, selects: bool = False, exits: bool = False
     ) -> Step:
         told = event and {"id": event.id, "kind": event.kind, "data": dict(event.values)}
-        request = {"event": told, "inputs": dict(action.inputs), "selects": selects}
+        request: dict[str, object] = {
+            "event": told,
+            "inputs": dict(action.inputs),
+            "selects": selects,
+        }
+        if self.execution.layout.raises_errors:
+            self._calls += 1
+            digest = blake2b(pack((self.cause, self._calls, action.name)), digest_size=12)
+            request["key"] = f"{self.execution.run.hex()}-{digest.hexdigest()}"
         args = encode(request, "event", self.execution.layout.roomy_limits)
         self.call = Call(self.execution.new_op(), action, exits)
         self.out.append(CallAction(self.call.op, action.name, args, True, action.place.line))
@@ -359,27 +354,3 @@ class Stepper:
         fork, self.execution.fork = self.execution.fork, None
         if fork is not None and fork.running:
             self.for_children.append(map(CancelOp, fork.unfinished()))
-
-    # Held events
-
-    def _take_held(self) -> tuple[Transition, Event] | None:
-        execution = self.execution
-        candidates = filter(None, map(self._oldest_match, execution.held.free_kinds))
-        held = min(candidates, key=lambda each: each.arrival, default=None)
-        if held is None or (transition := self.match(held.event)) is None:
-            return None
-        execution.forget(held)
-        if held.event.from_parent:
-            self.taken.append(held.event.id)
-        self._transitions = 0  # The queue is finite, so this is no cycle.
-        return transition, held.event
-
-    def _oldest_match(self, kind: str) -> Held | None:
-        active, context = self.execution.active, self.execution.context
-        transitions = [each for state in active.lineage for each in state.triggered.get(kind, ())]
-        if not transitions:
-            return None
-        guards = [each.where for each in transitions]
-        guards += [branch.when for each in transitions for branch in each.branches]
-        conditions = active, any(map(reads_context, guards)) and context
-        return self.execution.held.oldest(kind, conditions, self.match)
