@@ -150,6 +150,8 @@ class Head:
 
     @property
     def waiting_for(self) -> str | None:
+        if self.phase == DRAINING and self.wants_cleanup and not any(self.open_counts):
+            return "its cleanup to start"
         if self.phase in (DRAINING, CLOSING):
             children, actions = self.open_counts[CHILD], self.open_counts[ACTION]
             return f"{children} children and {actions} running actions to end"

@@ -201,7 +201,9 @@ def proceed(actor: "Resident") -> None:
         return
     if head.phase == DRAINING and head.wants_cleanup:
         # An action given up on earlier may still be running, and a refund must not overtake it.
-        if head.grace_due == 0 or not actor.shard.flights.has_abandoned(head.id):
+        clear = head.grace_due == 0 or not actor.shard.flights.has_abandoned(head.id)
+        # Its time would run out unused under an owner that starts no action. The next recovers it.
+        if clear and actor.shard.launches_actions:
             actor.shard.post.send(actor, Cleanup())
     elif head.restart is not None:
         actor.shard.post.send(actor, mail.NextRun())
