@@ -15,7 +15,7 @@ from cuebook.actors.api.link import Launch, Registered, Script
 from cuebook.actors.api.linker import Linker
 from cuebook.actors.api.machines import Machines
 from cuebook.actors.api.reply import Reply
-from cuebook.actors.api.scripts import script_from
+from cuebook.actors.api.scripts import scripts_by_name
 from cuebook.actors.arguments import BadArgument, bad_argument
 from cuebook.actors.fresh import fresh_bytes
 from cuebook.actors.kernel import requests
@@ -77,16 +77,13 @@ class Owner:
         self._thread = ShardActor()
         self.clock = _in_nanoseconds(clock)
         modules = _checked(modules)
-        scripts = {
-            name: script_from(flow, limits, filename=f"{name}.star")
-            for name, flow in (workflows or {}).items()
-        }
+        scripts = scripts_by_name(workflows, limits)
         store = Store(open_backend())
         try:
             self._vault = Vault(directory, Tables(store).fact(_KEY_PROOF), self._remember_key)
             if runs_actions:
                 self._vault.check_key()
-            specs = {module.name: self._spec(module) for module in modules}
+            specs = {module.name: module_spec(module, limits, self.seal) for module in modules}
             self._linker = Linker(specs, scripts, machines, limits)
             boundary = Boundary(limits, self._vault, self._channel_token, on_chart_error)
             self._runner = Runner(
@@ -172,12 +169,13 @@ class Owner:
     def _channel_token(self, placement: int, actor: int, channel: str) -> str:
         return self._signer.token(placement, actor, channel)
 
-    def _spec(self, module: Module) -> ModuleSpec:
-        constants = {
-            name: encode(value, f"{module.name}.{name}", self.limits, seal=self.seal)
-            for name, value in module.constants.items()
-        }
-        return ModuleSpec(tuple(module.actions), constants, dict(module.files))
+
+def module_spec(module: Module, limits: Limits, seal: Callable[[str], bytes]) -> ModuleSpec:
+    constants = {
+        name: encode(value, f"{module.name}.{name}", limits, seal=seal)
+        for name, value in module.constants.items()
+    }
+    return ModuleSpec(tuple(module.actions), constants, dict(module.files))
 
 
 def _checked(modules: Iterable[Module]) -> list[Module]:
