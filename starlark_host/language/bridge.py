@@ -14,6 +14,7 @@ from cuebook.journal.codec import decode, encode
 from cuebook.journal.errors import CuebookError
 from cuebook.journal.values import Sensitive
 from cuebook.starlark_host.language.builtin import Builtin
+from cuebook.starlark_host.language.census import measure
 from cuebook.starlark_host.language.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.keys import dict_of, set_of
 from cuebook.starlark_host.language.meter import Meter
@@ -119,12 +120,13 @@ class Bridge:
             except StarlarkError:
                 raise
             except Exception as error:
-                raise StarlarkError(f"{name}: {error or type(error).__name__}") from error
+                raise StarlarkError(f"{name}: {str(error) or type(error).__name__}") from error
             finally:
                 if outer is None:
                     del self._callers[get_ident()]
-            thread.meter.note(thread.meter.limits.memory_bytes // 256)
-            return self.to_starlark(result)
+            value = self.to_starlark(result)
+            thread.meter.note(measure([value], thread.meter.limits.memory_bytes)[0])
+            return value
 
         return Builtin(name, run)
 

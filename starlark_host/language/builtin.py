@@ -139,7 +139,10 @@ class Builtin(Callable):
                     return general(*values)
             return code(*values)
 
-        return checked if checks else code
+        if len(checks) != 1:
+            return checked if checks else code
+        ((index, kinds),) = checks
+        return lambda *values: code(*values) if type(values[index]) in kinds else general(*values)
 
     @cached_property
     def _shape(self) -> _Shape:

@@ -24,7 +24,7 @@ def call(
 def entry(function: Value, count: int) -> Code:
     """The Python function to call with the thread and `count` positional arguments."""
     if type(function) is Function:
-        if function.arity == count:
+        if function.fewest <= count <= function.most:
             return function.code
     elif type(function) is Builtin:
         return function.entry(count)

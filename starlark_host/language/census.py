@@ -9,7 +9,16 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any, Final
 
-from cuebook.starlark_host.language.values import FROZEN, Dict, HostValue, Key, List, Table, Value
+from cuebook.starlark_host.language.values import (
+    FROZEN,
+    WORD_BITS,
+    Dict,
+    HostValue,
+    Key,
+    List,
+    Table,
+    Value,
+)
 
 SLOT_BYTES: Final = 8
 """An element of a list or tuple."""
@@ -21,7 +30,6 @@ TEXT_BYTES: Final = 40
 CONTAINER_BYTES: Final = 96
 
 _SHARED_FROM_BYTES = 64
-_WORD = 1 << 64
 
 
 def text_bytes(text: str | bytes) -> int:
@@ -38,7 +46,7 @@ def measure(roots: Iterable[Value], enough: int) -> tuple[int, int]:
         for value in pending.pop():
             visited += 1
             kind = type(value)
-            if kind is float or (kind is int and -_WORD < value < _WORD):
+            if kind is float or (kind is int and value.bit_length() <= WORD_BITS):
                 size += NUMBER_BYTES
             elif (kind is str or kind is bytes) and len(value) < _SHARED_FROM_BYTES:
                 size += TEXT_BYTES + len(value)

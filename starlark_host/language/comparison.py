@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from cuebook.starlark_host.language.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.keys import key_of
 from cuebook.starlark_host.language.meter import BYTES_PER_STEP, SCANNED_PER_STEP, SHORT, Meter
-from cuebook.starlark_host.language.numbers import WORD
 from cuebook.starlark_host.language.values import (
     MISSING,
+    WORD_BITS,
     Dict,
     HostValue,
     List,
@@ -33,7 +33,7 @@ def equal(meter: Meter, left: Value, right: Value, depth: int = 0) -> bool:
         if len(left) > SHORT and len(left) == len(right):
             meter.charge(len(left) // BYTES_PER_STEP)
     elif kind is int:
-        if not -WORD < left < WORD:
+        if left.bit_length() > WORD_BITS:
             meter.charge(left.bit_length() // BYTES_PER_STEP // 2)
     elif kind is float:
         return bool(left == right or (left != left and right != right))
@@ -116,7 +116,9 @@ def _unordered(left: Value, right: Value, operator: str) -> StarlarkError:
 def find(meter: Meter, items: Sequence[Value], wanted: Value, start: int, end: int) -> int:
     """The index of the first of `items[start:end]` that equals `wanted`, or -1."""
     kind = type(wanted)
-    if (kind is str and len(wanted) <= SHORT) or (kind is int and 1 < abs(wanted) < WORD):
+    if (kind is str and len(wanted) <= SHORT) or (
+        kind is int and 1 < wanted.bit_length() <= WORD_BITS
+    ):
         # Python agrees on what these equal.
         try:
             found = items.index(wanted, start, end)

@@ -79,7 +79,7 @@ class Function(Callable):
     `code` takes the thread, each parameter by position, and then any `*args` and `**kwargs`.
     """
 
-    __slots__ = ("arity", "code", "defaults", "name", "signature")
+    __slots__ = ("code", "defaults", "fewest", "most", "name", "signature")
 
     type_name = "function"
 
@@ -90,9 +90,11 @@ class Function(Callable):
         self.signature = signature
         self.code = code
         self.defaults = defaults
-        simple = code.__code__.co_argcount == signature.positional + 1
-        self.arity = signature.positional if simple else -1
-        """This many positional arguments can go straight to `code`."""
+        # From this few to this many positional arguments can go straight to `code`.
+        self.fewest, self.most = 0, -1
+        if code.__code__.co_argcount == signature.positional + 1:
+            code.__defaults__ = optional = tuple([d for d in defaults if d is not MISSING])
+            self.fewest, self.most = len(defaults) - len(optional), len(defaults)
 
     def __repr__(self) -> str:
         return f"<function {self.name}>"
@@ -102,7 +104,7 @@ class Function(Callable):
         self.signature.bind(self.defaults, args, kwargs)
 
     def call(self, thread: "Thread", args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
-        if len(args) == self.arity and not kwargs:
+        if not kwargs and self.fewest <= len(args) <= self.most:
             return self.code(thread, *args)
         signature = self.signature
         thread.meter.charge(2 + len(self.defaults) // 4)

@@ -2,11 +2,12 @@
 
 from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean
 from cuebook.starlark_host.language.iteration import charge_slots
-from cuebook.starlark_host.language.keys import PLAIN_INT, key_of
+from cuebook.starlark_host.language.keys import key_of
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.printing import brief
 from cuebook.starlark_host.language.values import (
     MISSING,
+    WORD_BITS,
     Dict,
     Elements,
     List,
@@ -18,27 +19,29 @@ from cuebook.starlark_host.language.values import (
     type_name,
 )
 
+_SEQUENCES = (str, List, tuple, bytes, range)
 _INT32 = 1 << 31
 _MOST_KEYS_SUGGESTED_FROM = 200
 
 
 def get_index(meter: Meter, container: Value, index: Value) -> Value:
     kind = type(container)
+    try:
+        if type(index) is int:
+            if kind is List or kind is tuple or kind is str:
+                return container[index]
+            if kind is Dict and index.bit_length() <= WORD_BITS:
+                return container[index]
+        elif kind is Dict and type(index) is str and len(index) <= SHORT:
+            return container[index]
+    except LookupError:
+        pass
     if kind is Dict:
-        plain = type(index) is str and len(index) <= SHORT
-        value = container.get(index if plain else key_of(meter, index), MISSING)
+        value = container.get(key_of(meter, index), MISSING)
         if value is MISSING:
             raise missing_key(container, index)
         return value
-    if kind is List or kind is tuple or kind is str:
-        if type(index) is int:
-            try:
-                return container[index]
-            except IndexError:
-                pass
-    elif not (
-        kind in (bytes, range) or (isinstance(container, Elements) and container.indexable())
-    ):
+    if kind not in _SEQUENCES and not (isinstance(container, Elements) and container.indexable()):
         raise refusal(f"cannot index a value of type {type_name(container)}", container)
     index = checked_index(container, index)
     return container[index : index + 1] if kind is bytes else container[index]
@@ -70,7 +73,7 @@ def set_index(meter: Meter, value: Value, container: Value, index: Value) -> Non
         key_kind = type(index)
         if not (
             (key_kind is str and len(index) <= SHORT)
-            or (key_kind is int and -PLAIN_INT < index < PLAIN_INT)
+            or (key_kind is int and index.bit_length() <= WORD_BITS)
         ):
             index = key_of(meter, index)
         if container.locks:
@@ -121,7 +124,7 @@ def span(length: int, start: Value, end: Value, step: Value = None) -> range:
 
 def get_slice(meter: Meter, sequence: Value, start: Value, end: Value, step: Value) -> Value:
     kind = type(sequence)
-    if kind not in (str, List, tuple, bytes, range):
+    if kind not in _SEQUENCES:
         raise refusal(f"cannot slice a value of type {type_name(sequence)}", sequence)
     count = len(span(len(sequence), start, end, step))
     if kind is List or kind is tuple:

@@ -6,46 +6,44 @@ from math import isfinite
 
 from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.indexing import get_index
-from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT, Meter
+from cuebook.starlark_host.language.meter import CHARS_PER_STEP, Meter
 from cuebook.starlark_host.language.numbers import (
-    WORD,
     charge_linear,
     float_text,
     int_text,
     to_float,
     to_int,
 )
-from cuebook.starlark_host.language.printing import TextBuilder, character, to_repr, to_str
+from cuebook.starlark_host.language.printing import (
+    TextBuilder,
+    character,
+    print_as_in_python,
+    to_repr,
+    to_str,
+)
 from cuebook.starlark_host.language.values import Dict, Value, refusal, type_name
 
 _CONVERSION = re.compile(r"%(?:\(([^)]*)(\))?)?(.?)", re.DOTALL)
-_PLAIN_FORMAT = re.compile(r"(?:[^%]|%[%sd])*+")
+_SHARED_WITH_PYTHON = re.compile(r"(?:[^%]|%[%sdioxX])*+")
 _LONGEST_CACHED = 256
 
 
 @lru_cache(maxsize=1024)
-def _plain_verbs(format: str) -> str | None:
-    """The conversions, if they are all `%s` or `%d`."""
-    if not _PLAIN_FORMAT.fullmatch(format):
-        return None
-    return "".join(verb for _, _, verb in _CONVERSION.findall(format) if verb != "%")
+def _is_shared_with_python(format: str) -> bool:
+    return _SHARED_WITH_PYTHON.fullmatch(format) is not None
 
 
 def interpolate(meter: Meter, format: str, operand: Value) -> str:
     values = operand if type(operand) is tuple else (operand,)
-    verbs = _plain_verbs(format) if len(format) <= _LONGEST_CACHED else None
-    if verbs is not None and len(verbs) == len(values):
-        index = 0
-        for value in values:
-            if type(value) is str:
-                if len(value) > SHORT or verbs[index] != "s":
-                    break
-            elif type(value) is not int or not -WORD < value < WORD:
-                break
-            index += 1  # noqa: SIM113, as enumerate costs a tenth of the whole
-        else:  # Python formats short strings and small ints alike
-            meter.charge(1 + index)
+    if (
+        len(format) <= _LONGEST_CACHED
+        and _is_shared_with_python(format)
+        and print_as_in_python(meter, values)
+    ):
+        try:
             return format % values
+        except TypeError:  # left for the general way to handle, or to explain
+            pass
     return _interpolate(meter, format, operand, values)
 
 

@@ -8,10 +8,9 @@ from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, Meter
 from cuebook.starlark_host.language.values import (
     FROZEN,
     ITERABLE,
-    Dict,
     Elements,
+    Key,
     List,
-    Set,
     Table,
     Value,
     refusal,
@@ -21,22 +20,23 @@ from cuebook.starlark_host.language.values import (
 
 def iterate(value: Value) -> Iterable[Value]:
     """What a `for` loops over. The caller charges for each element that it takes."""
-    kind = type(value)
-    if kind is List:
-        return value if value.locks == FROZEN else _locked(value, value)  # type: ignore[no-any-return]
-    if kind is Dict or kind is Set:
-        keys: Iterable[Value] = value.iterate()
-        return keys if value.locks == FROZEN else _locked(value, keys)
     if isinstance(value, (range, tuple, Elements)):
         return value
+    if isinstance(value, (List, Table)):
+        return _locked(value)
     raise _not_iterable(value, "for loop")
 
 
-def _locked(container: List | Table, items: Iterable[Value]) -> Iterator[Value]:
+def _locked(container: List | Table) -> Iterator[Value]:
     # However a loop ends, Python drops its iterator at once, which closes this generator.
-    container.locks += 1
+    if container.locks != FROZEN:
+        container.locks += 1
     try:
-        yield from items
+        if type(container) is List:
+            yield from container
+        else:
+            for key in container:
+                yield key.value if type(key) is Key else key
     finally:
         if container.locks != FROZEN:
             container.locks -= 1

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable
 from cuebook.starlark_host.language.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.meter import BYTES_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.values import (
+    WORD_BITS,
     Dict,
     HostValue,
     Key,
@@ -20,9 +21,7 @@ from cuebook.starlark_host.language.values import (
     type_name,
 )
 
-PLAIN_INT = 1 << 60
-"""An int of smaller magnitude is its own key."""
-
+_SMALL = 1 << WORD_BITS
 _BOOL_KEYS = Key(False, "False"), Key(True, "True")
 
 
@@ -38,7 +37,7 @@ def key_of(meter: Meter, value: Value, depth: int = 0) -> Hashable:
         if len(value) > SHORT:
             meter.charge(len(value) // BYTES_PER_STEP)
     elif kind is int or kind is float:
-        if not -PLAIN_INT < value < PLAIN_INT:
+        if not abs(value) < _SMALL:
             return _number_key(meter, value)
     elif kind is bool:
         return _BOOL_KEYS[value]

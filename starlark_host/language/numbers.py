@@ -6,9 +6,7 @@ from typing import Final
 
 from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.meter import Meter
-
-WORD: Final = 1 << 62
-"""Arithmetic on ints of smaller magnitude is covered by the step that it is part of."""
+from cuebook.starlark_host.language.values import WORD_BITS
 
 MAX_INT_BITS: Final = 1 << 20
 """One operation cannot be interrupted, and at this size the slowest takes about a second."""
@@ -38,9 +36,9 @@ def charge_quadratic(meter: Meter, bits: int, other_bits: int) -> None:
 
 
 def int_text(meter: Meter, number: int) -> str:
-    if -WORD < number < WORD:
-        return str(number)
     bits = number.bit_length()
+    if bits <= WORD_BITS:
+        return str(number)
     charge_quadratic(meter, bits, bits)
     return "-" * (number < 0) + _digits(abs(number))
 
@@ -71,7 +69,11 @@ def to_float(number: int | float) -> float:
     try:
         return float(number)
     except OverflowError:
-        raise StarlarkError("int too large to convert to float") from None
+        raise too_large_for_float() from None
+
+
+def too_large_for_float() -> StarlarkError:
+    return StarlarkError("int too large to convert to float")
 
 
 def to_int(number: int | float) -> int:

@@ -13,16 +13,16 @@ from cuebook.starlark_host.language.iteration import charge_slots, elements
 from cuebook.starlark_host.language.keys import Unhashable, key_of
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.numbers import (
-    WORD,
     charge_linear,
     charge_quadratic,
     check_int_bits,
-    to_float,
+    too_large_for_float,
 )
 from cuebook.starlark_host.language.printing import brief
 from cuebook.starlark_host.language.tables import SET_OPERATORS, dict_union, merge
 from cuebook.starlark_host.language.values import (
     ITERABLE,
+    WORD_BITS,
     Dict,
     HostValue,
     List,
@@ -76,13 +76,16 @@ _ON_INTS: dict[str, Callable[[int, int], int]] = {
 def _general(meter: Meter, operator: str, left: Value, right: Value) -> Value:
     """Every arithmetic operator, on everything but sequences."""
     kind, other_kind = type(left), type(right)
-    if kind in _NUMBERS and other_kind in _NUMBERS:
+    if (kind is int or kind is float) and (other_kind is int or other_kind is float):
         if not right and operator in ("/", "//", "%"):
             raise StarlarkError("modulo by zero" if operator == "%" else "division by zero")
         if kind is int and other_kind is int and operator != "/":
             return _on_ints(meter, operator, left, right)
         if operator in _ON_FLOATS:
-            return _ON_FLOATS[operator](to_float(left), to_float(right))
+            try:
+                return _ON_FLOATS[operator](float(left), float(right))
+            except OverflowError:
+                raise too_large_for_float() from None
     elif kind is Set and other_kind is Set and operator in SET_OPERATORS:
         return SET_OPERATORS[operator](meter, left, right)
     elif kind is Dict and other_kind is Dict and operator == "|":
@@ -106,9 +109,9 @@ def _on_ints(meter: Meter, operator: str, left: int, right: int) -> int:
             raise StarlarkError(f"negative shift count: {brief(right)}")
         if right > (_LONGEST_SHIFT if operator == "<<" else 1 << 31):
             raise StarlarkError(f"shift count too large: {brief(right)}")
-    if -WORD < left < WORD and -WORD < right < WORD:
-        return _ON_INTS[operator](left, right)
     bits, other_bits = left.bit_length(), right.bit_length()
+    if bits <= WORD_BITS and other_bits <= WORD_BITS:
+        return _ON_INTS[operator](left, right)
     meter.charge(2)
     if operator in ("*", "//", "%"):
         check_int_bits(bits + other_bits - 1 if operator == "*" else 0)
@@ -143,9 +146,7 @@ def add(meter: Meter, left: Value, right: Value) -> Value:
 
 def multiply(meter: Meter, left: Value, right: Value) -> Value:
     kind, other_kind = type(left), type(right)
-    if kind is float and other_kind is float:
-        return left * right
-    if kind in _SEQUENCES and other_kind is int:
+    if other_kind is int and kind in _SEQUENCES:
         return _repeat(meter, left, right)
     if kind is int and other_kind in _SEQUENCES:
         return _repeat(meter, right, left)
@@ -175,7 +176,9 @@ def contains(meter: Meter, item: Value, container: Value) -> bool:
     """`item in container`."""
     kind, item_kind = type(container), type(item)
     if kind is Dict or kind is Set:
-        if item_kind is str and len(item) <= SHORT:
+        if (item_kind is str and len(item) <= SHORT) or (
+            item_kind is int and item.bit_length() <= WORD_BITS
+        ):
             return item in container
         try:
             return key_of(meter, item) in container
@@ -222,7 +225,7 @@ def or_in_place(meter: Meter, left: Value, right: Value) -> Value:
 def unary(meter: Meter, operator: str, operand: Value) -> Value:
     kind = type(operand)
     if kind is int or (kind is float and operator != "~"):
-        if kind is int and not -WORD < operand < WORD:
+        if kind is int and operand.bit_length() > WORD_BITS:
             charge_linear(meter, operand.bit_length())
         return -operand if operator == "-" else ~operand if operator == "~" else operand
     if isinstance(operand, HostValue) and (result := operand.unary(operator)) is not NotImplemented:

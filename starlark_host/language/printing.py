@@ -1,7 +1,7 @@
 """Values as text: `str` and `repr`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from cuebook.journal.limits import Limits
@@ -10,10 +10,19 @@ from cuebook.starlark_host.language.errors import StarlarkError, past_limit, sho
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.numbers import float_text, int_text
 from cuebook.starlark_host.language.sensitive import SensitiveString
-from cuebook.starlark_host.language.values import Dict, HostValue, List, Set, Value, refusal
+from cuebook.starlark_host.language.values import (
+    WORD_BITS,
+    Dict,
+    HostValue,
+    List,
+    Set,
+    Value,
+    refusal,
+)
 
 _NOT_PLAIN = re.compile(r"[^ !#-\[\]-~]")
 _ESCAPES = dict(zip('\a\b\f\n\r\t\v\\"', (rf"\{c}" for c in 'abfnrtv\\"'), strict=True))
+_SCALARS = frozenset([str, int, float, bool, type(None)])
 _BRIEF_LIMITS = Limits(steps=2_000, memory_bytes=1 << 62, nesting=20)
 
 
@@ -74,6 +83,22 @@ def quote(meter: Meter, text: str) -> str:
     return f'"{quoted.text()}"'
 
 
+def print_as_in_python(meter: Meter, values: Collection[Value]) -> bool:
+    """Whether each is short, and Python prints it as Starlark does. If so, pay to format them."""
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            if len(value) > SHORT:
+                return False
+        elif kind is int:
+            if value.bit_length() > WORD_BITS:
+                return False
+        elif not (value is None or (kind is float and abs(value) < 1e6)):
+            return False
+    meter.fuel -= len(values)  # too little to be worth checking before the next statement does
+    return True
+
+
 def to_str(meter: Meter, value: Value, *, formatting: bool = False) -> str:
     """Starlark's `str`. With `formatting`, a sensitive string anywhere inside is an error."""
     kind = type(value)
@@ -89,12 +114,20 @@ def to_str(meter: Meter, value: Value, *, formatting: bool = False) -> str:
 
 def to_repr(meter: Meter, value: Value, *, formatting: bool = False) -> str:
     """Starlark's `repr`. With `formatting`, a sensitive string anywhere inside is an error."""
-    if type(value) is float:
-        meter.charge(3)
-        return float_text(value)
+    if type(value) in _SCALARS:
+        meter.charge(2)
+        return _scalar_text(meter, value)
     printer = _Printer(meter, formatting)
     printer.write(value)
     return printer.text()
+
+
+def _scalar_text(meter: Meter, value: str | int | float | None) -> str:
+    if type(value) is str:
+        return quote(meter, value)
+    if type(value) is int:
+        return int_text(meter, value)
+    return float_text(value) if type(value) is float else repr(value)
 
 
 def brief(value: Value, length: int = 200) -> str:
@@ -131,12 +164,8 @@ class _Printer(TextBuilder):
 
     def _scalar(self, value: Value) -> str:
         kind = type(value)
-        if kind is str:
-            return quote(self.meter, value[: self._clip])
-        if kind is int:
-            return int_text(self.meter, value)
-        if kind is float:
-            return float_text(value)
+        if kind in _SCALARS:
+            return _scalar_text(self.meter, value[: self._clip] if kind is str else value)
         if kind is bytes:
             self.meter.allocate(len(value[: self._clip]))
             return "b" + quote(self.meter, value[: self._clip].decode(errors="surrogateescape"))

@@ -3,14 +3,13 @@
 from cuebook.journal.values import SealedParts, Sensitive
 from cuebook.starlark_host.language.census import SLOT_BYTES, text_bytes
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, Meter
-from cuebook.starlark_host.language.values import HostValue, Value
+from cuebook.starlark_host.language.values import HostValue, Value, refusal
 
 
 class SensitiveString(HostValue):
     """`sensitive_string`. It holds ciphertext only, so replay needs no key."""
 
     __slots__ = ("parts",)
-    __hash__ = None  # type: ignore[assignment]
 
     type_name = "sensitive_string"
     advice = 'a sensitive string can only be joined with +, as in "Bearer " + token'
@@ -20,6 +19,11 @@ class SensitiveString(HostValue):
 
     def __repr__(self) -> str:
         return "<sensitive>"
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is SensitiveString and other is not self:
+            raise refusal("cannot compare two sensitive strings", self)
+        return other is self
 
     def references(self) -> SealedParts:
         return self.parts

@@ -19,6 +19,9 @@ Value: TypeAlias = Any
 MISSING: Final[Any] = object()
 """Stands for no value where `None` is one."""
 
+WORD_BITS: Final = 60
+"""An int of up to this many bits is small: its step pays for it, and it is its own dict key."""
+
 FROZEN: Final = -1
 """A container's `locks` once it is frozen. Until then, `locks` counts the loops over it."""
 
@@ -57,10 +60,6 @@ class Table(dict[Hashable, Value]):
     def elements(self) -> list[Value]:
         """The keys as the script sees them."""
         return [key.value if type(key) is Key else key for key in self]
-
-    def iterate(self) -> Iterator[Value]:
-        """The same, one at a time."""
-        return (key.value if type(key) is Key else key for key in self)
 
     def take(self, key: Hashable) -> Value:
         """Remove an entry and return its value, or `MISSING`."""

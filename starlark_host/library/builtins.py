@@ -6,7 +6,7 @@ from cuebook.starlark_host.language import attributes
 from cuebook.starlark_host.language.attributes import universal
 from cuebook.starlark_host.language.census import CONTAINER_BYTES, NUMBER_BYTES, SLOT_BYTES
 from cuebook.starlark_host.language.errors import StarlarkError, shorten
-from cuebook.starlark_host.language.iteration import elements
+from cuebook.starlark_host.language.iteration import elements, iterate
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, Meter
 from cuebook.starlark_host.language.operators import unary
 from cuebook.starlark_host.language.printing import TextBuilder, brief, to_str
@@ -67,8 +67,7 @@ def range_(thread: Thread, start_or_stop: int, stop: int = MISSING, step: int = 
 
 
 def _any_is(meter: Meter, iterable: Collection, truth: bool) -> bool:
-    items = elements(meter, iterable) if isinstance(iterable, Table) else iterable
-    for index, item in enumerate(items, 1):
+    for index, item in enumerate(iterate(iterable), 1):
         if bool(item) is truth:
             return True
         if not index % 4:
@@ -106,8 +105,7 @@ def zip_(thread: Thread, /, *iterables: Value) -> List:
             raise wrong_argument("zip", str(index), iterable, "iterable")
     charge_rows(thread.meter, min(map(len, iterables), default=0), len(iterables))
     thread.meter.charge(len(iterables))
-    columns = [x.iterate() if isinstance(x, Table) else x for x in iterables]
-    return new_list(zip(*columns, strict=False))
+    return new_list(zip(*map(iterate, iterables), strict=False))
 
 
 @universal

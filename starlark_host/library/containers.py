@@ -5,7 +5,7 @@ from cuebook.starlark_host.language.attributes import method_of, universal
 from cuebook.starlark_host.language.comparison import find, is_subset
 from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.indexing import checked_index, missing_key, span
-from cuebook.starlark_host.language.iteration import charge_slots, elements, unpack
+from cuebook.starlark_host.language.iteration import charge_slots, elements, iterate, unpack
 from cuebook.starlark_host.language.keys import key_of
 from cuebook.starlark_host.language.meter import SHORT, Meter
 from cuebook.starlark_host.language.printing import brief
@@ -13,6 +13,7 @@ from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.values import (
     ITERABLE,
     MISSING,
+    WORD_BITS,
     Collection,
     Dict,
     List,
@@ -88,8 +89,11 @@ def list_remove(items: List, thread: Thread, x: Value, /) -> None:
 
 @method_of(Dict)
 def get(entries: Dict, thread: Thread, key: Value, default: Value = None, /) -> Value:
-    plain = type(key) is str and len(key) <= SHORT
-    return entries.get(key if plain else key_of(thread.meter, key), default)
+    if (type(key) is str and len(key) <= SHORT) or (
+        type(key) is int and key.bit_length() <= WORD_BITS
+    ):
+        return entries.get(key, default)
+    return entries.get(key_of(thread.meter, key), default)
 
 
 @method_of(Dict)
@@ -127,7 +131,7 @@ def _take(meter: Meter, table: Table, element: Value) -> Value:
 def _first(name: str, table: Table) -> Value:
     if not table:
         raise StarlarkError(f"{name}: empty {type_name(table)}")
-    return next(table.iterate())
+    return next(iter(iterate(table)))
 
 
 @method_of(Dict, "pop")

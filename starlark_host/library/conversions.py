@@ -8,12 +8,13 @@ from cuebook.starlark_host.language.census import text_bytes
 from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.iteration import elements
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SCANNED_PER_STEP, Meter
-from cuebook.starlark_host.language.numbers import WORD, int_from_digits, to_float, to_int
+from cuebook.starlark_host.language.numbers import int_from_digits, to_float, to_int
 from cuebook.starlark_host.language.printing import brief, character, to_repr, to_str
 from cuebook.starlark_host.language.tables import keys_of
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.values import (
     MISSING,
+    WORD_BITS,
     Collection,
     List,
     Set,
@@ -107,7 +108,7 @@ def encode_text(meter: Meter, text: str) -> bytes:
 
 @universal
 def str_(thread: Thread, x: Value, /) -> str:
-    if type(x) is int and -WORD < x < WORD:
+    if type(x) is int and x.bit_length() <= WORD_BITS:
         return str(x)
     return decode_text(thread.meter, x) if type(x) is bytes else to_str(thread.meter, x)
 

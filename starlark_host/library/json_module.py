@@ -22,16 +22,16 @@ from cuebook.starlark_host.language.census import (
     text_bytes,
 )
 from cuebook.starlark_host.language.errors import StarlarkError, past_limit, shorten
+from cuebook.starlark_host.language.iteration import iterate
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.numbers import float_text, int_from_digits, int_text
 from cuebook.starlark_host.language.printing import TextBuilder, brief
 from cuebook.starlark_host.language.thread import Thread
-from cuebook.starlark_host.language.times import Duration, Time
+from cuebook.starlark_host.language.times import Duration
 from cuebook.starlark_host.language.values import (
     ITERABLE,
     MISSING,
     Dict,
-    Set,
     Value,
     new_dict,
     new_list,
@@ -88,8 +88,9 @@ class _Encoder(TextBuilder):
         elif kind is Dict:
             self._object(value)
         elif isinstance(value, ITERABLE):
-            self._container(value, "[]", enumerate(value.elements() if kind is Set else value))
-        elif kind in (Time, Duration, Namespace):  # as starlark-go does, by their attributes
+            self._container(value, "[]", enumerate(iterate(value)))
+        elif kind is Duration:  # by its attributes, as in starlark-go
+            self.meter.charge(20)
             self._object(new_dict({n: get_attribute(value, n) for n in attribute_names(value)}))
         else:
             self._refuse(f"cannot encode {type_name(value)} as JSON", value)
@@ -157,7 +158,7 @@ class _Invalid(Exception):
 
 
 def _parse(meter: Meter, name: str, text: str, *, numbers: bool = True) -> Any:
-    """Python's values for `text`, once its depth and its size as values are known to be bearable."""
+    """Python's values for `text`, once they are paid for and known not to be too deep."""
     meter.allocate(2 * text_bytes(text))
     meter.charge(10 + len(text) // SCANNED_PER_STEP + text.count('"') // 4)
     outline, strings = _STRINGS.subn("", text)

@@ -8,14 +8,13 @@ from typing import NamedTuple
 from cuebook.starlark_host.language.attributes import method_of
 from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean, shorten
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT
-from cuebook.starlark_host.language.numbers import WORD
-from cuebook.starlark_host.language.printing import TextBuilder, to_repr, to_str
+from cuebook.starlark_host.language.printing import TextBuilder, print_as_in_python, to_repr, to_str
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.values import Value
 
 _BRACES = re.compile(r"\{\{|\}\}|\{([^}]*)\}|[{}]")
 _POSITION = re.compile(r"0*([0-9]{1,18})")
-_PLAIN_FORMAT = re.compile(r"(?:[^{}]|\{\})*+")
+_SHARED_WITH_PYTHON = re.compile(r"(?:[^{}]|\{\{|\}\}|\{(?:[0-9]{0,3}|[A-Za-z_]\w*)\})*+")
 _LONGEST_CACHED = 256
 
 
@@ -25,9 +24,9 @@ class _Field(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _plain_fields(template: str) -> int:
-    """How many fields there are if each is a bare `{}`, and otherwise -1."""
-    return template.count("{") if _PLAIN_FORMAT.fullmatch(template) else -1
+def _is_shared_with_python(template: str) -> bool:
+    """Whether each field is only a name or a position, so that Python can reach nothing by it."""
+    return _SHARED_WITH_PYTHON.fullmatch(template) is not None
 
 
 def _pieces(template: str) -> Iterator[str | _Field]:
@@ -82,16 +81,19 @@ def _argument(wanted: int | str, args: tuple[Value, ...], kwargs: dict[str, Valu
 @method_of(str)
 def format_(template: str, thread: Thread, /, *args: Value, **kwargs: Value) -> str:
     meter = thread.meter
-    if len(template) <= _LONGEST_CACHED and _plain_fields(template) == len(args):
-        for value in args:
-            if type(value) is str:
-                if len(value) > SHORT:
-                    break
-            elif type(value) is not int or not -WORD < value < WORD:
-                break
-        else:  # Python formats short strings and small ints alike
-            meter.charge(1 + len(args))
-            return template.format(*args)
+    if (
+        len(template) <= _LONGEST_CACHED
+        and _is_shared_with_python(template)
+        and print_as_in_python(meter, (*args, *kwargs.values()) if kwargs else args)
+    ):
+        try:
+            result = template.format(*args, **kwargs)
+        except (LookupError, ValueError):  # left for the general way to explain
+            pass
+        else:
+            if len(result) > SHORT:  # fields can repeat
+                meter.allocate(len(result))
+            return result
     meter.charge(4 + len(template) // CHARS_PER_STEP)
     text = TextBuilder(meter)
     for piece in _pieces(template):

@@ -19,21 +19,11 @@ _FIELD = re.compile(
     r"January|Jan(?![a-z])|Monday|Mon(?![a-z])|MST|0[1-6]|002|15|2006|__2|_2(?!006)|[1-5]|PM|pm"
     r"|[-Z]07(?:0000|:00:00|00|:00)?|[.,](?:0++|9++)(?![0-9])"
 )
-_MONTHS = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-]
-_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 # For each numeric field: what it holds, how it is written, and what may be read for it.
 _NUMBERS = {
     "2006": ("year", "04", "[0-9]{4}"),
@@ -143,8 +133,8 @@ class _Reading:
             if name == "second" and not following.startswith((".", ",")):
                 self._fraction(self.take(f"(?:{_FRACTION})?", field))
         elif field.startswith(("Jan", "Mon")):
-            names = _MONTHS if field[0] == "J" else _WEEKDAYS
-            names = [(name if len(field) > 3 else name[:3]).lower() for name in names]
+            full = _MONTHS if field[0] == "J" else _WEEKDAYS
+            names = [(name if len(field) > 3 else name[:3]).lower() for name in full]
             index = names.index(self.take(f"(?ai:{'|'.join(names)})", field).lower())
             self.found["month" if field[0] == "J" else "weekday"] = index + 1
         elif field in ("PM", "pm"):

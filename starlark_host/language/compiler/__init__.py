@@ -4,6 +4,10 @@
 `expressions` and `operations`, resolves names, counts steps and builds Python from `emit`'s nodes.
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from cuebook.journal.limits import Limits
 from cuebook.starlark_host.language.compiler import emit, syntax
 from cuebook.starlark_host.language.compiler.context import steps_for
@@ -15,6 +19,19 @@ from cuebook.starlark_host.language.program import Load, Program
 from cuebook.starlark_host.language.source import Source
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Syntax trees hold no cycles, and scanning them as they grow would double the time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
+@_collector_paused()
 def compile_source(source: Source, predeclared: frozenset[str], limits: Limits) -> Program:
     statements = parse(source, limits)
     compiler = StatementCompiler(source, predeclared, limits)

@@ -34,7 +34,7 @@ class Context:
         self.used_predeclared: set[str] = set()
         self.constants: dict[str, Any] = {}
         self.scope = Scope(None, {})
-        self.depth = 0
+        self.depth = -2  # the file, and the body of a def in it, are no levels
         self._references: dict[object, emit.Expr] = {}
         self._inner_functions = 0
 
@@ -52,8 +52,8 @@ class Context:
 
     def descend(self, at: int) -> None:
         self.depth += 1
-        if self.depth > self.limits.nesting + 1:  # the innermost operand is no level
-            what = "the expression is nested too deeply"
+        if self.depth > self.limits.nesting:
+            what = "blocks and expressions are nested too deeply"
             raise self.source.error(at, past_limit(what, "nesting", self.limits.nesting).message)
 
     def open_scope(self, parameters: Iterable[str], bindings: Iterable[Binding], at: int) -> None:

@@ -1,6 +1,6 @@
 """The only Python syntax that compiled code is made of.
 
-Nothing here takes an attribute of a script's value, and the code has no builtins, so a script can
+A script never chooses a Python attribute to take, and the code has no builtins, so a script can
 reach only the helpers that the compiler names. `at` is a source offset; see `source`.
 """
 
@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from cuebook.starlark_host.language.source import THREAD
+from cuebook.starlark_host.language.values import WORD_BITS
 
 Expr = ast.expr
 Block = list[ast.stmt]
@@ -90,6 +91,11 @@ def native(operator: str, left: Expr, right: Expr) -> Expr:
 def comparison(operator: str, operands: list[Expr]) -> Expr:
     operators = [_COMPARISONS[operator]] * (len(operands) - 1)
     return _placed(ast.Compare(operands[0], operators, operands[1:]))
+
+
+def is_small(number: Expr) -> Expr:
+    """For a value already known to be an int."""
+    return comparison("<=", [call(_member(number, "bit_length"), []), constant(WORD_BITS)])
 
 
 def logic(operator: str, operands: list[Expr]) -> Expr:

@@ -10,7 +10,13 @@ from collections.abc import Sequence
 from cuebook.starlark_host.language import attributes, calls, indexing
 from cuebook.starlark_host.language.builtin import Builtin
 from cuebook.starlark_host.language.compiler import emit, syntax
-from cuebook.starlark_host.language.compiler.context import ALLOCATION, OPERAND, OPERATION, Context
+from cuebook.starlark_host.language.compiler.context import (
+    ALLOCATION,
+    OPERAND,
+    OPERATION,
+    STEP,
+    Context,
+)
 from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, METER, Expr
 from cuebook.starlark_host.language.compiler.operations import Operand, binary, held, known_of
 from cuebook.starlark_host.language.meter import SHORT
@@ -74,7 +80,7 @@ class ExpressionCompiler(Context, ABC):
             case syntax.Dot():
                 if (value := self.universal(node)) is not MISSING:
                     return self.refer(value)
-                self.scope.weight += ALLOCATION
+                self.scope.weight += 4 * STEP  # an attribute such as `.year` is computed
                 arguments = [self.expression(node.receiver), emit.constant(node.name)]
                 return self.helper(attributes.get_attribute, arguments, node.at)
             case syntax.Sequence():
@@ -153,7 +159,7 @@ class ExpressionCompiler(Context, ABC):
         return emit.call(entry, [CURRENT_THREAD, *arguments], node.at)
 
     def _method_call(self, dot: syntax.Dot, arguments: list[syntax.Expression], at: int) -> Expr:
-        """`(entries(type(x)) or method_entry(x, name, count))(x, thread, ...)`: nothing is bound."""
+        """`(entries(type(x)) or method_entry(x, name, count))(x, thread, ...)`."""
         receiver, again = held(self, self.operand(dot.receiver))
         key = dot.name, len(arguments)
         entries = self.refer(attributes.method_entries(*key).get, key)

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from cuebook.starlark_host.language.compiler import emit, syntax
 from cuebook.starlark_host.language.compiler.context import Context
+from cuebook.starlark_host.language.interpolation import interpolate
 from cuebook.starlark_host.language.meter import SHORT
-from cuebook.starlark_host.language.numbers import WORD
 from cuebook.starlark_host.language.operators import AUGMENTED, BINARY
+from cuebook.starlark_host.language.values import WORD_BITS
 
 _ORDERINGS = frozenset(["==", "!=", "<", "<=", ">", ">="])
 _DIVISIONS = frozenset(["//", "%"])
 _INLINED = _ORDERINGS | _DIVISIONS | {"+", "-", "*", "&", "|", "^"}
 # Each inlined operator nests five Python nodes, and Python compiles only so deep a tree.
-_DEEPEST_INLINED = 10
-_BELOW, _ABOVE = emit.constant(-WORD), emit.constant(WORD)
+_DEEPEST_INLINED = 16
 
 
 class Known(Enum):
@@ -27,8 +27,8 @@ class Known(Enum):
     NOTHING = auto()
     SMALL_INT = auto()
     NOT_INT = auto()
-    PLAIN = auto()
-    """`None` or a short string, to which Python's `==` means the same as Starlark's."""
+    NONE = auto()
+    SHORT_STRING = auto()
 
 
 class Operand(NamedTuple):
@@ -40,16 +40,16 @@ class Operand(NamedTuple):
 
 def known_of(context: Context, node: syntax.Expression) -> Known:
     match node:
-        case syntax.Literal(value=int(value)) if -WORD < value < WORD:
+        case syntax.Literal(value=int(value)) if value.bit_length() <= WORD_BITS:
             return Known.SMALL_INT
         case syntax.Literal(value=str(text)) if len(text) <= SHORT:
-            return Known.PLAIN
+            return Known.SHORT_STRING
         case syntax.Literal() | syntax.Sequence() | syntax.DictDisplay() | syntax.Comprehension():
             return Known.NOT_INT
         case syntax.Name():
             if (binder := context.scope.binder(node.name)) is not None:
                 return Known.SMALL_INT if binder.names[node.name] else Known.NOTHING
-            return Known.PLAIN if context.universal(node) is None else Known.NOTHING
+            return Known.NONE if context.universal(node) is None else Known.NOTHING
     return Known.SMALL_INT if context.calls_universal(node, "len") else Known.NOTHING
 
 
@@ -58,9 +58,12 @@ def binary(
 ) -> Operand:
     helper = (AUGMENTED if in_place else BINARY)[operator]
     knowns = left.known, right.known
-    if operator in ("==", "!=") and Known.PLAIN in knowns:
+    if operator == "%" and left.known is Known.SHORT_STRING:
+        helper = interpolate
+    has_plain_equality = Known.NONE in knowns or Known.SHORT_STRING in knowns
+    if has_plain_equality and operator in ("==", "!="):
         return Operand(emit.native(operator, left.code, right.code), Known.NOT_INT)
-    not_ints = Known.PLAIN in knowns or Known.NOT_INT in knowns
+    not_ints = has_plain_equality or Known.NOT_INT in knowns
     runs_once = context.scope.parent is None
     if not_ints or runs_once or operator not in _INLINED or context.depth > _DEEPEST_INLINED:
         code = context.helper(helper, [emit.METER, left.code, right.code], at)
@@ -78,7 +81,7 @@ def binary(
     if operator in _ORDERINGS:  # which take only as long as the smaller operand
         unsized = unsized[1:]
     tests = [emit.comparison("is", [*types, context.refer(int)])] if types else []
-    tests += [emit.comparison("<", [_BELOW, value, _ABOVE]) for value in unsized]
+    tests += [emit.is_small(value) for value in unsized]
     if operator in _DIVISIONS:
         tests.append(values[1])
     quick = emit.native(operator, *values)

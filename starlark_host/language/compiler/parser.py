@@ -93,7 +93,7 @@ def _wanted(state: Any) -> str:
 
 
 def _accepts(state: Any, terminal: str) -> bool:
-    """LALR tables list more than can really follow, so try the reductions on a copy of the stack."""
+    """LALR tables list more than can really follow, so try it on a copy of the stack."""
     table, stack = state.parse_conf.parse_table.states, list(state.state_stack)
     while terminal.isupper() and terminal in table[stack[-1]]:
         _, rule = table[stack[-1]][terminal]

@@ -30,7 +30,12 @@ _MOST_NESTED_LOOPS = 16
 
 class StatementCompiler(ExpressionCompiler):
     def block(self, statements: Sequence[syntax.Statement]) -> Block:
-        return [code for s in statements for code in self._unit(partial(self._statement, s))]
+        code: Block = []
+        for statement in statements:
+            self.descend(statement.at)
+            code += self._unit(partial(self._statement, statement))
+            self.depth -= 1
+        return code
 
     def _unit(self, build: Callable[[], Block]) -> Block:
         """Code from `build`, after the functions that it needs and before dropping temporaries."""
@@ -162,7 +167,10 @@ class StatementCompiler(ExpressionCompiler):
 
     def closure(self, node: syntax.Lambda | syntax.Comprehension) -> Expr:
         if isinstance(node, syntax.Comprehension):
-            return self._comprehension(node)
+            self.descend(node.at)  # it is also a loop
+            code = self._comprehension(node)
+            self.depth -= 1
+            return code
         body = [syntax.Return(node.at, node.body)]
         return self._function("lambda", node.parameters, body, node.at)
 
