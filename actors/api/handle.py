@@ -205,6 +205,15 @@ class Handle(pykka.ActorRef[Resident]):
         return outcome(self._address.converse(self._history(), _read_entries), block)
 
     @overload
+    def tree_has_ended(self, *, block: Literal[True] = True) -> bool: ...
+    @overload
+    def tree_has_ended(self, *, block: Literal[False]) -> Reply[bool]: ...
+    def tree_has_ended(self, *, block: bool = True) -> Any:
+        """Whether all of its tree has ended, detached members too, as `purge` requires."""
+        self._needs_owner("tree_has_ended")
+        return outcome(self._address.ask(requests.TreeHasEnded(self._root)), block)
+
+    @overload
     def purge(self, *, block: Literal[True] = True) -> None: ...
     @overload
     def purge(self, *, block: Literal[False]) -> Reply[None]: ...

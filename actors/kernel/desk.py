@@ -12,7 +12,7 @@ from cuebook.actors.kernel.head import ENDED, Head
 from cuebook.actors.kernel.log import log_now
 from cuebook.actors.kernel.mail import Recover
 from cuebook.actors.kernel.ports import Envelope, ReplyTo, fail
-from cuebook.actors.kernel.purging import ACTORS_PER_SLICE
+from cuebook.actors.kernel.purging import ACTORS_PER_SLICE, check_purgeable
 from cuebook.actors.kernel.queries import Queries
 from cuebook.actors.kernel.requests import Receipt, Summary, summarise
 from cuebook.journal.entries import unpack_entry
@@ -239,7 +239,7 @@ class Desk:
 
     def _purge(self, request: requests.Purge, reply_to: ReplyTo) -> None:
         root = self._shard.residents.require(request.actor)
-        self._shard.purger.check(root.head)
+        check_purgeable(self._shard.tables, root.head)
         if root.actor_inbox:  # Its mail may revive it, so decide after that.
             self.intake.append(self._batch.pop())
             return

@@ -15,6 +15,13 @@ ACTORS_PER_SLICE = 64
 _ROWS_PER_SLICE = 256
 
 
+def check_purgeable(rows: tables.Tables, head: Head) -> None:
+    if head.parent:
+        raise PurgeRefused(f"{head.key} is a child: purge the root of its tree")
+    if not rows.tree_has_ended(head):
+        raise PurgeRefused(f"{head.key} or one of its detached descendants has not ended")
+
+
 class Purger:
     def __init__(self, shard: "Shard") -> None:
         self._shard = shard
@@ -22,12 +29,6 @@ class Purger:
         self.busy = bool(self._store.scan(tables.PURGING, 1))
         self.newcomers = 0
         """Actors started since the last slice. It grows by as many, so that purging keeps up."""
-
-    def check(self, head: Head) -> None:
-        if head.parent:
-            raise PurgeRefused(f"{head.key} is a child: purge the root of its tree")
-        if not self._shard.tables.tree_has_ended(head):
-            raise PurgeRefused(f"{head.key} or one of its detached descendants has not ended")
 
     def begin(self, root: "Resident") -> None:
         self._store.delete(tables.root_key(root.head.namespace, root.head.key))

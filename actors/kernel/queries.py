@@ -24,6 +24,7 @@ class Queries:
         self._handlers: dict[type, Callable[..., Any]] = {
             requests.Find: lambda namespace, key: summarise(self.find(namespace, key)),
             requests.Describe: lambda actor: summarise(self.head(actor)),
+            requests.TreeHasEnded: lambda root: tables.tree_has_ended(self.head(root)),
             requests.Redeem: self._redeem,
             requests.GetTokens: self._tokens,
             requests.ListRoots: self._roots,

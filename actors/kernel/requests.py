@@ -222,6 +222,12 @@ class Describe(NamedTuple):
     actor: int
 
 
+class TreeHasEnded(NamedTuple):
+    """Answers whether a root, and every detached member of its tree, has ended."""
+
+    root: int
+
+
 class Redeem(NamedTuple):
     """Answers with the `Summary` of the actor that a workflow token names."""
 
@@ -287,6 +293,7 @@ class DueTimers(NamedTuple):
 Query = (
     Find
     | Describe
+    | TreeHasEnded
     | Redeem
     | GetTokens
     | ListRoots

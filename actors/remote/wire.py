@@ -6,8 +6,10 @@ built from a frame.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from struct import Struct
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import msgpack
 
@@ -17,11 +19,10 @@ from cuebook.actors.kernel.requests import Page, Purged, Receipt, Stats, Summary
 from cuebook.actors.remote.errors import pack_error, unpack_error
 from cuebook.journal.behaviour import View
 from cuebook.journal.codec import pack, unpack
+from cuebook.journal.errors import CuebookError
+from cuebook.journal.limits import DEFAULT_LIMITS
 from cuebook.journal.messages import ChannelValue, Signal
 from cuebook.journal.outcomes import Failure
-
-VERSION = 1
-"""Raise it when any record below changes, or their order."""
 
 
 class Hello(NamedTuple):
@@ -71,6 +72,7 @@ _RECORDS: tuple[Any, ...] = (
     requests.ListChildren,
     requests.ReadHistory,
     requests.Recall,
+    requests.TreeHasEnded,
 )
 _RECORD_TAGS = {kind: tag for tag, kind in enumerate(_RECORDS)}
 _FIELD_THAT_IS_A_RECORD = {Launch: 0, requests.Send: 1, requests.Command: 1}
@@ -113,10 +115,13 @@ def pack_answer(answer: object) -> bytes:
 
 def unpack_answer(body: bytes) -> Any:
     """An error is returned, not raised."""
-    tag, fields = unpack(body)
-    if tag == _PLAIN:
-        return fields
-    return unpack_error(fields) if tag == _ERROR else _ANSWER_READERS[tag](*fields)
+    try:
+        tag, fields = unpack(body)
+        if tag == _PLAIN:
+            return fields
+        return unpack_error(fields) if tag == _ERROR else _ANSWER_READERS[tag](*fields)
+    except Exception as error:  # Asking again would get the same answer.
+        return CuebookError(f"the owner's answer cannot be read: {error!r}")
 
 
 _VIEW, _FAILURE, _CLEANUP = map(Summary._fields.index, ("view", "failure", "cleanup_errors"))
@@ -139,7 +144,7 @@ def _page(summaries: Any, after: Any) -> Page:
 
 
 _PLAIN, _ERROR = -1, -2
-_ANSWERS: dict[type, Callable[..., object]] = {
+_ANSWERS: dict[Any, Callable[..., object]] = {
     Summary: _summary,
     Receipt: _receipt,
     Page: _page,
@@ -148,6 +153,10 @@ _ANSWERS: dict[type, Callable[..., object]] = {
 }
 _ANSWER_TAGS = {kind: tag for tag, kind in enumerate(_ANSWERS)}
 _ANSWER_READERS = list(_ANSWERS.values())
+
+_SHAPES = [(kind.__name__, kind._fields) for kind in (*_RECORDS, *_ANSWERS, View, Failure, Hello)]
+VERSION = crc32(pack((_SHAPES, list(asdict(DEFAULT_LIMITS)))))
+"""Fields travel by position, so two releases can talk only if all their records agree."""
 
 
 # Only the owner has the secret key. A client puts each secret behind its own random mark, in
