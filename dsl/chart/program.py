@@ -8,7 +8,7 @@ from cuebook.dsl.chart.layout import Layout
 from cuebook.dsl.definition import Definition
 from cuebook.dsl.errors import EventError
 from cuebook.dsl.schema import check_event, initial_context
-from cuebook.journal.behaviour import Behaviour, Program
+from cuebook.journal.behaviour import Behaviour
 from cuebook.journal.codec import EMPTY_DICT, Packed, decode, pack, unpack
 from cuebook.journal.limits import Limits
 from cuebook.journal.outcomes import CHART
@@ -19,7 +19,7 @@ def pin(definition: Definition, limits: Limits, *, raises_errors: bool = False) 
     return pack((pinning.pin(definition), asdict(limits), raises_errors))
 
 
-def load(code: bytes) -> Program:
+def load(code: bytes) -> "ChartProgram":
     pinned, limits, raises_errors = unpack(code)
     return ChartProgram(Layout(pinning.unpin(pinned), Limits(**limits), raises_errors))
 
@@ -35,6 +35,10 @@ class ChartProgram:
     def behaviour(self, snapshot: bytes | None = None) -> Behaviour:
         return ChartBehaviour(self._layout, snapshot)
 
+    def machine_at(self, entry: str) -> Definition:
+        """The machine that an actor at `entry` runs, or runs a region of."""
+        return self._layout.by_entry[entry].machine
+
     def check_start(self, args: Packed, kwargs: Packed) -> None:
         if self.definition.context:
             initial_context(self.definition, decode(kwargs))
@@ -43,4 +47,4 @@ class ChartProgram:
         values = {} if data == EMPTY_DICT else decode(data)
         if not isinstance(values, dict):
             raise EventError(f"event {kind!r}: for data: got {type(values).__name__}, want a dict")
-        check_event(self._layout.by_entry[entry].machine, kind, values)
+        check_event(self.machine_at(entry), kind, values)
