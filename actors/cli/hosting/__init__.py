@@ -1,0 +1,1 @@
+"""The verbs that change a store: by owning it, or through its owner."""

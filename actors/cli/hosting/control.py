@@ -1,0 +1,124 @@
+"""Steering an actor: through the store's owner, or with none up, by owning it for a moment."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any, NamedTuple
+
+from cuebook.actors.api.asking import Address
+from cuebook.actors.api.errors import WaitTimeout
+from cuebook.actors.api.handle import Handle
+from cuebook.actors.api.info import Info
+from cuebook.actors.api.owner import Owner
+from cuebook.actors.api.system import ActorSystem
+from cuebook.actors.cli.exits import WrongCall
+from cuebook.actors.cli.hosting.owners import idle_owner
+from cuebook.actors.cli.hosting.starting import event_data
+from cuebook.actors.cli.inspection.reader import Reader
+from cuebook.actors.cli.output import terminal
+from cuebook.actors.cli.sources.application import Application
+from cuebook.actors.cli.sources.files import Deployment
+from cuebook.actors.cli.views.actors import in_full, situation, status_label
+from cuebook.actors.event import Event
+from cuebook.actors.kernel.requests import AwaitIdle
+from cuebook.actors.remote import sockets
+from cuebook.journal.errors import StoreBusy
+from cuebook.journal.outcomes import CHART, ENDINGS, Status
+from cuebook.journal.stores import LmdbBackend
+
+_PATIENCE_S = 10
+_RETRY_S = 0.05
+_SETTLING_S = 5
+
+
+class Control(NamedTuple):
+    system: ActorSystem
+    own: Owner | None
+    """If no other owner was up."""
+
+    def settle(self) -> None:
+        """Let what was just asked for take its course. What is left waits for the next owner."""
+        if self.own is not None:
+            with suppress(WaitTimeout):
+                Address(self.own, 0).ask(AwaitIdle(False), timeout=_SETTLING_S).get()
+
+
+@contextmanager
+def controlling(store: Path) -> Iterator[Control]:
+    with Reader(store):  # An owner would create a store at a wrong path.
+        pass
+    control = _reach(store.absolute())
+    with control.system:
+        yield control
+
+
+def command(
+    order: Callable[[Handle], object], *, key: str, namespace: str, store: Path, as_json: bool
+) -> None:
+    with controlling(store) as control:
+        handle = control.system.get(key, namespace=namespace)
+        order(handle)
+        control.settle()
+        info = handle.info()
+    _print(info, {}, control, as_json)
+
+
+def send_to(
+    name: str,
+    value: Any,
+    send_id: str | None,
+    *,
+    key: str,
+    namespace: str,
+    store: Path,
+    as_json: bool,
+) -> None:
+    with controlling(store) as control:
+        handle = control.system.get(key, namespace=namespace)
+        if handle.info().kind == CHART:
+            event = Event(name, event_data(name, value))
+            if send_id is not None:
+                event.id = send_id
+            delivery = str(handle.send(event).delivery)
+        else:
+            token = _channel_token(handle, name)
+            delivery = control.system.send_to_channel(token, value, idempotency_key=send_id)
+        control.settle()
+        info = handle.info()
+    _print(info, {"delivery": delivery}, control, as_json)
+
+
+def _reach(store: Path) -> Control:
+    """A busy store with no socket belongs to another such command, or to an owner just starting."""
+    give_up_at = monotonic() + _PATIENCE_S
+    while True:
+        try:
+            owner = idle_owner(partial(LmdbBackend, store), store, Deployment(Application(), ()))
+            return Control(ActorSystem.over(owner), owner)
+        except StoreBusy:
+            with suppress(OSError):
+                sockets.dial(store).close()
+                return Control(ActorSystem.connect(store), None)
+            if monotonic() > give_up_at:
+                raise
+        sleep(_RETRY_S)
+
+
+def _channel_token(handle: Handle, name: str) -> str:
+    tokens = handle.channel_tokens
+    if name not in tokens:
+        known = f"its channels are {', '.join(list(tokens)[:10])}" if tokens else "it has none"
+        raise WrongCall(f"{handle.key} has no channel {name!r}: {known}")
+    return tokens[name]
+
+
+def _print(info: Info, extra: dict[str, str], control: Control, as_json: bool) -> None:
+    if as_json:
+        terminal.say_json(in_full(info) | extra)
+    else:
+        prefix = "".join(f"{each}: " for each in extra.values())
+        terminal.say(prefix, info.key, "  ", status_label(info.status), "  ", situation(info))
+    if control.own is not None and info.status not in (*ENDINGS, Status.SUSPENDED):
+        terminal.note("No owner is up. Actions, timers and cleanup wait for the next one.")

@@ -1,0 +1,1 @@
+"""What can be learnt from a store alone, beside a live owner. Nothing here prints."""

@@ -1,0 +1,1 @@
+"""How values and text reach a terminal or a pipe."""

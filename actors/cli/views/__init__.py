@@ -1,0 +1,1 @@
+"""Each verb's findings, as text for people and as JSON."""

@@ -1,0 +1,44 @@
+"""`cuebook verify` and `cuebook backup`."""
+
+from pathlib import Path
+
+from cuebook.actors.cli.inspection.backup import Backup
+from cuebook.actors.cli.inspection.reader import Reader
+from cuebook.actors.cli.inspection.verifying import Fault, Verifier
+from cuebook.actors.cli.output import terminal
+from cuebook.actors.cli.output.progress import with_progress
+from cuebook.actors.cli.output.values import counted, jsonable
+from cuebook.journal.errors import StoreDamaged
+
+
+def print_verification(store: Path, as_json: bool) -> bool:
+    """Say whether the store is sound."""
+    actors = records = 0
+    try:
+        with Reader(store) as reader:
+            verifier = Verifier(reader)
+            actors = sum(1 for _ in with_progress(verifier.run(), "Verifying", verifier.expected()))
+            faults, records = verifier.faults(), verifier.records
+    except StoreDamaged as error:  # in its format number or its log, which every read needs
+        faults = [Fault(str(error))]
+    if as_json:
+        problems = [fault._asdict() for fault in faults]
+        terminal.say_json(
+            {"ok": not faults, "actors": actors, "records": records, "problems": problems}
+        )
+        return not faults
+    for fault in faults:
+        terminal.say(f"{fault.key}: " if fault.key else "", fault.problem)
+    verdict = counted(len(faults), "problem") if faults else "all sound"
+    terminal.say(f"Checked {counted(records, 'record')} of {counted(actors, 'actor')}: {verdict}.")
+    return not faults
+
+
+def print_backup(backup: Backup, as_json: bool) -> None:
+    if as_json:
+        terminal.say_json(jsonable(backup._asdict()))
+    else:
+        size = counted(backup.bytes, "byte")
+        terminal.say(f"Copied {counted(backup.actors, 'actor')} to {backup.path} ({size}).")
+    if backup.has_secret_key:
+        terminal.note("The copy holds the store's secret key: keep it as private as the store.")
