@@ -5,7 +5,7 @@ PACKAGES := actors bench dsl journal starlark_host
 # mypy and import-linter need the folders under their installed names.
 LINKS := build/links
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-cluster lint bench
 
 install: $(VENV)/installed
 
@@ -20,6 +20,10 @@ demo: install
 test: install
 	$(BIN)/pytest --quiet --numprocesses auto
 
+# Ray on a cluster of two nodes, in a network that has only loopback.
+test-cluster: install
+	$(BIN)/python -m tests.support.isolation $(BIN)/pytest --quiet -m cluster tests/remote
+
 lint: install
 	mkdir -p $(LINKS)/cuebook
 	for name in $(PACKAGES); do ln -sfn $(CURDIR)/$$name $(LINKS)/cuebook/$$name; done
@@ -27,3 +31,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	MYPYPATH=$(LINKS) $(BIN)/mypy $(PACKAGES:%=-p cuebook.%)
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports
+
+# Such as: make bench BENCH="--suite all --output build/bench"
+bench: install
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[bench]'
+	bench/install-servers.sh build/peers
+	PATH="$(CURDIR)/build/peers/bin:$$PATH" $(BIN)/cuebook bench $(BENCH)

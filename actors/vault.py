@@ -78,7 +78,7 @@ class Vault:
             return _KEY_OF_THIS_PROCESS
         try:
             if self._proof is None and not self._file.exists():
-                _create_key_file(self._file)
+                create_once(self._file, new_key())
             return self._file.read_bytes().strip()
         except OSError as error:
             raise SecretError(
@@ -87,11 +87,15 @@ class Vault:
             ) from None
 
 
-def _create_key_file(path: Path) -> None:
-    """Whole and synced before anything is encrypted with it; of two that race, the first stands."""
+def new_key() -> bytes:
+    return os.urandom(32).hex().encode() + b"\n"
+
+
+def create_once(path: Path, content: bytes) -> None:
+    """A private file, whole and synced before it is used; of two that race, the first stands."""
     draft = path.with_suffix(f".{os.getpid()}")
     with open(draft, "wb", opener=private_opener) as file:
-        file.write(os.urandom(32).hex().encode() + b"\n")
+        file.write(content)
         file.flush()
         os.fsync(file.fileno())
     try:

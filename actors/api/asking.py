@@ -65,22 +65,6 @@ class Address(NamedTuple):
         return reply
 
 
-def converse_with_all(
-    link: Link, dialogue: Callable[[], Generator[object, Any, T]], merge: Callable[[list[T]], Any]
-) -> Reply[Any]:
-    """Hold one `dialogue` with each shard, all at once."""
-    parts = [Address(link, shard).converse(dialogue()) for shard in range(link.shards)]
-    reply = Reply(lambda _: merge([part.get() for part in parts]))
-
-    def finish_if_last() -> None:
-        if all(part.done() for part in parts):
-            reply.set()
-
-    for part in parts:
-        part.when_done(finish_if_last)
-    return reply
-
-
 def outcome(reply: Reply[T], block: bool) -> T | Reply[T]:
     return reply.get() if block else reply
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from cuebook.actors.api.link import Registered, Script
@@ -14,12 +15,19 @@ _NAME = re.compile(r"[\w./:@-]+")
 
 
 def script_from(flow: object, limits: Limits, filename: str = "workflow.star") -> Script:
+    if isinstance(flow, Script):
+        return flow
     if isinstance(flow, str | bytes):
         return Script(flow, filename, {})
     if not isinstance(flow, os.PathLike):
         raise bad_argument("flow", flow, "source text, a Path or a registered name")
     source, files = read_flow(path := Path(flow), limits)
     return Script(source, path.name, files)
+
+
+def scripts_by_name(workflows: Mapping[str, object] | None, limits: Limits) -> dict[str, Script]:
+    named = (workflows or {}).items()
+    return {name: script_from(flow, limits, f"{name}.star") for name, flow in named}
 
 
 def code_from(flow: object, limits: Limits) -> Script | Registered:

@@ -1,23 +1,19 @@
 """The way in: open a store, start workflows and charts, and find them again."""
 
 import builtins
-import heapq
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack, overload
 
 from cuebook.actors.actions.module import Module
-from cuebook.actors.api import sending
+from cuebook.actors.api import opening, sending, surveys
 from cuebook.actors.api.asking import (
     Address,
     StatusFilter,
     accepted,
-    converse_with_all,
     outcome,
-    statuses_from,
 )
 from cuebook.actors.api.handle import Handle
 from cuebook.actors.api.info import Info
@@ -25,23 +21,25 @@ from cuebook.actors.api.link import Launch, Link, Registered
 from cuebook.actors.api.machines import Machines
 from cuebook.actors.api.owner import DrivenClock, Owner
 from cuebook.actors.api.reply import Reply
-from cuebook.actors.api.scripts import code_from
-from cuebook.actors.api.stats import Stats, merge_stats
-from cuebook.actors.arguments import Duration, bad_argument, nanoseconds
+from cuebook.actors.api.scripts import code_from, scripts_by_name
+from cuebook.actors.api.stats import Stats
+from cuebook.actors.arguments import Duration, bad_argument, directory_from
 from cuebook.actors.fresh import fresh_id
 from cuebook.actors.kernel import requests
-from cuebook.actors.kernel.requests import Receipt, Summary
+from cuebook.actors.kernel.requests import Receipt
 from cuebook.actors.kernel.tokens import read_token
 from cuebook.actors.remote import layout, sockets
 from cuebook.actors.remote.client import Client
 from cuebook.actors.remote.router import Router
+from cuebook.actors.vault import KEY_VARIABLE
 from cuebook.dsl import Definition, MachineResolver
 from cuebook.journal.codec import EMPTY_LIST
 from cuebook.journal.errors import StoreError
 from cuebook.journal.keys import parse_child_key
-from cuebook.journal.limits import DEFAULT_LIMITS, Limits
+from cuebook.journal.limits import Limits
 from cuebook.journal.outcomes import CHART
 from cuebook.journal.stores import LmdbBackend
+from cuebook.journal.values import Sensitive
 
 Flow = str | bytes | Path
 
@@ -85,21 +83,21 @@ class ActorSystem:
         limits: Limits | None = None,
         retention: Duration | None = None,
     ) -> None:
-        directory = _directory(path)
-        if (manifest := layout.read_manifest(directory)) is not None:
+        directory = directory_from(path)
+        if (shard_ids := layout.read_manifest(directory)) is not None:
             raise StoreError(
                 f"{directory} is a sharded store: open it with "
-                f"ActorSystem.on_ray(path, shards={manifest.shards})"
+                f"ActorSystem.on_ray(path, shards={len(shard_ids)})"
             )
         self._link = Owner(
             partial(LmdbBackend, directory),
             directory,
             machines=Machines(machines, resolver),
-            limits=_checked_limits(limits),
+            limits=opening.checked_limits(limits),
             modules=modules,
             workflows=workflows,
             clock=clock,
-            retention_ns=_retention_ns(retention),
+            retention_ns=opening.retention_ns(retention),
         )
 
     @classmethod
@@ -109,12 +107,56 @@ class ActorSystem:
         Calls ride out the owner's restart, and take effect once and in order. One that finds no
         owner for `patience` raises `Unavailable`. The system can be used on both sides of a fork.
         """
-        patience_s = _span_ns(patience, "patience") / 1e9
+        patience_s = opening.patience_s(patience)
         clients = [
             Client(partial(sockets.dial, each), f"the store at {each}", patience_s)
-            for each in layout.store_directories(_directory(path))
+            for each in layout.store_directories(directory_from(path))
         ]
         return cls.over(clients[0] if len(clients) == 1 else Router(clients))
+
+    @classmethod
+    def on_ray(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        shards: int,
+        nodes: Sequence[str] | None = None,
+        modules: Iterable[Module] = (),
+        machines: Iterable[Definition] = (),
+        workflows: Mapping[str, Flow] | None = None,
+        resolver: MachineResolver | None = None,
+        limits: Limits | None = None,
+        retention: Duration | None = None,
+        patience: Duration = PATIENCE_S,
+    ) -> Self:
+        """The same API over `shards` Ray actors, which it starts unless they are running.
+
+        They are dealt in turn to the `nodes`, named by their label `cuebook-node`, or else stay on
+        this node. They outlive `close`, and keep what they were started with until `stop_shards`.
+        """
+        placed, limits = opening.nodes_by_shard(shards, nodes), opening.checked_limits(limits)
+        options = {
+            "modules": list(modules),
+            "workflows": scripts_by_name(workflows, limits),
+            "limits": limits,
+            "retention_ns": opening.retention_ns(retention),
+        }
+        from cuebook.actors.remote.cluster.host import Application
+        from cuebook.actors.remote.cluster.shards import open_shards
+
+        key = os.environ.get(KEY_VARIABLE, "").strip()
+        application = Application(
+            list(machines), resolver, options, Sensitive(key) if key else None
+        )
+        patience_s = opening.patience_s(patience)
+        return cls.over(open_shards(directory_from(path), placed, application, patience_s))
+
+    @staticmethod
+    def stop_shards(path: str | os.PathLike[str]) -> int:
+        """Close the store's shards on Ray, for all their clients, and count them."""
+        from cuebook.actors.remote.cluster.shards import stop_shards
+
+        return stop_shards(directory_from(path))
 
     @classmethod
     def over(cls, link: Link) -> Self:
@@ -231,10 +273,7 @@ class ActorSystem:
     ) -> Reply[builtins.list[Info]]: ...
     def list(self, *, block: bool = True, **filters: Unpack[Filters]) -> Any:
         """The roots that match, in start order: a page at a time, or all in one future."""
-        link, request = self._link, _listing(**filters)
-        if block:
-            return _merged([Address(link, shard).pages(request) for shard in range(link.shards)])
-        return converse_with_all(link, partial(_add_up, request), lambda each: [*_merged(each)])
+        return surveys.list_roots(self._link, block, **filters)
 
     @overload
     def purge(
@@ -246,15 +285,14 @@ class ActorSystem:
     ) -> Reply[int]: ...
     def purge(self, older_than: Duration, *, dry_run: bool = False, block: bool = True) -> Any:
         """Delete the trees whose last member ended at least that long ago, and count them."""
-        request = requests.PurgeEnded(_span_ns(older_than, "older_than"), bool(dry_run))
-        return outcome(converse_with_all(self._link, partial(_add_up, request), sum), block)
+        return outcome(surveys.purge(self._link, older_than, dry_run), block)
 
     @overload
     def stats(self, *, block: Literal[True] = True) -> Stats: ...
     @overload
     def stats(self, *, block: Literal[False]) -> Reply[Stats]: ...
     def stats(self, *, block: bool = True) -> Any:
-        return outcome(converse_with_all(self._link, _get_stats, merge_stats), block)
+        return outcome(surveys.stats(self._link), block)
 
     @overload
     def with_token(self, token: str, *, block: Literal[True] = True) -> Handle: ...
@@ -301,60 +339,6 @@ class ActorSystem:
             return Handle(self._link, receipt.summary)
 
         return outcome(Address(self._link, launch.placement).ask(launch, started), block)
-
-
-def _directory(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike) or not (name := os.fspath(path)) or "\0" in name:
-        raise bad_argument("path", path, "the path of a directory")
-    return Path(path).absolute()
-
-
-def _checked_limits(limits: object) -> Limits:
-    if not isinstance(limits, Limits | None):
-        raise bad_argument("limits", limits, "a Limits")
-    return limits or DEFAULT_LIMITS
-
-
-def _span_ns(duration: Duration, name: str) -> int:
-    if (span := nanoseconds(duration, name)) < 0:
-        raise bad_argument(name, duration, "zero or more")
-    return span
-
-
-def _retention_ns(retention: Duration | None) -> int | None:
-    if retention is None:
-        return None
-    if (span := nanoseconds(retention, "retention")) <= 0:
-        raise bad_argument("retention", retention, "more than zero, or None to keep everything")
-    return span
-
-
-def _listing(
-    status: StatusFilter = None,
-    namespace: str | None = None,
-    annotations: Mapping[str, str] | None = None,
-) -> requests.ListRoots:
-    if not isinstance(namespace, str | None):
-        raise bad_argument("namespace", namespace, "a string")
-    checked = sending.checked_annotations(annotations)
-    return requests.ListRoots(statuses_from(status), namespace, checked)
-
-
-def _merged(shards: Iterable[Iterable[Summary]]) -> Iterator[Info]:
-    return map(Info, heapq.merge(*shards, key=attrgetter("created")))
-
-
-def _add_up(request: requests.ListRoots | requests.PurgeEnded) -> Generator[object, Any, Any]:
-    """For requests that answer with a part, and with where to go on."""
-    total, after = yield request
-    while after is not None:
-        part, after = yield request._replace(after=after)
-        total += part
-    return total
-
-
-def _get_stats() -> Generator[object, Any, Any]:
-    return (yield requests.GetStats())
 
 
 def _channel_delivery(receipt: Receipt) -> str:

@@ -2,27 +2,27 @@
 
 import json
 from pathlib import Path
-from typing import NamedTuple
 
-from cuebook.journal.errors import StoreDamaged
+from cuebook.journal.errors import StoreDamaged, StoreError
 
 MANIFEST_FILE = "shards.json"
 
 
-class Manifest(NamedTuple):
-    id: str
-    """Random, and no secret. It names the shards in Ray."""
-    shards: int
-
-
-def read_manifest(directory: Path) -> Manifest | None:
-    """`None` unless the directory is a sharded store's."""
+def read_manifest(directory: Path) -> list[str] | None:
+    """Each shard's id, or `None` unless the directory is a sharded store's."""
+    file = directory / MANIFEST_FILE
     try:
-        return Manifest(**json.loads((directory / MANIFEST_FILE).read_bytes()))
+        return list(json.loads(file.read_bytes())["shards"])
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (ValueError, TypeError) as error:
-        raise StoreDamaged(f"{directory / MANIFEST_FILE} is damaged: {error}") from None
+    except OSError as error:
+        raise StoreError(f"cannot read the store at {directory}: {error.strerror}") from None
+    except (ValueError, TypeError, KeyError) as error:
+        raise StoreDamaged(f"{file} is damaged: {error!r}") from None
+
+
+def manifest_bytes(shard_ids: list[str]) -> bytes:
+    return json.dumps({"shards": shard_ids}, indent=2).encode() + b"\n"
 
 
 def shard_directory(directory: Path, index: int) -> Path:
@@ -31,6 +31,6 @@ def shard_directory(directory: Path, index: int) -> Path:
 
 def store_directories(directory: Path) -> list[Path]:
     """Each shard's, or just `directory`. A placement `p` is in the one at `p % len(them)`."""
-    if (manifest := read_manifest(directory)) is None:
+    if (shard_ids := read_manifest(directory)) is None:
         return [directory]
-    return [shard_directory(directory, index) for index in range(manifest.shards)]
+    return [shard_directory(directory, index) for index in range(len(shard_ids))]

@@ -4,7 +4,7 @@ from cuebook.actors import ActorSystem
 from tests.support import isolation, shop
 
 # Where Ray may not run, `test_isolated.py` runs these where it may.
-collect_ignore = ["test_isolated.py"] if isolation.RAY_MAY_RUN else ["ray"]
+collect_ignore = ["test_isolated.py"] if isolation.RAY_MAY_RUN else ["on_ray"]
 
 
 @pytest.fixture

@@ -83,6 +83,16 @@ def test_a_replaced_store_is_not_mistaken_for_the_old_one(store):
             assert new.info().status == "RUNNING"
 
 
+def test_an_owner_of_another_version_is_refused_at_once(host, monkeypatch):
+    monkeypatch.setattr(wire, "VERSION", wire.VERSION + 1)
+
+    with ActorSystem.connect(host.path, patience=3600) as client:
+        with pytest.raises(Unavailable, match="another version of cuebook"):
+            client.stats()
+        monkeypatch.undo()
+        assert client.stats().backlog == 0
+
+
 def test_a_definition_cannot_leave_its_process(owner, store):
     with ActorSystem.connect(store) as client, pytest.raises(BadArgument, match="by its name"):
         client.start_machine(shop.tally)
