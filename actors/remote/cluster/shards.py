@@ -73,7 +73,7 @@ def stop_shards(directory: Path) -> int:
 
 def _check_sendable(application: Application) -> None:
     try:
-        ray.cloudpickle.dumps(application)
+        ray.cloudpickle.dumps(application)  # type: ignore[no-untyped-call]
     except Exception as error:
         raise BadArgument(
             f"Ray cannot send the modules and machines to the shards: {error}; define their "
