@@ -115,7 +115,7 @@ class Machines:
 
     def _check(self, definition: Definition) -> Definition:
         if not self._lenient:
-            validate_or_raise(definition)
+            validate_or_raise(definition, imported=True)
         return definition
 
 
