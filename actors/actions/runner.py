@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -40,7 +41,8 @@ class Runner:
         self._boundary = boundary
         self._clock = clock
         self._tell_shard = tell_shard
-        self._pool = WorkerPool(self._run)
+        # In a context of its own, so that an idle worker keeps nothing of its last action.
+        self._pool = WorkerPool(lambda flight: copy_context().run(self._run, flight))
         self._loop: ActionLoop | None = None
         self._loop_lock = Lock()
 
