@@ -13,7 +13,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from greenlet import greenlet
+from greenlet import getcurrent, greenlet
 
 from cuebook.journal.codec import Packed
 from cuebook.journal.effects import (
@@ -154,6 +154,7 @@ class Fiber:
             self._leave()
 
     def resume(self) -> None:
+        self._greenlet.parent = getcurrent()  # It began as that of the fiber that spawned it.
         self._greenlet.switch(self)
         if self._greenlet.dead:
             self.close()
@@ -161,6 +162,7 @@ class Fiber:
     def close(self) -> None:
         """Unwind it where it stands. No Starlark runs."""
         if self._greenlet:
+            self._greenlet.parent = getcurrent()
             self._greenlet.throw()
         if self.selector is not None:
             self.selector.forget_all_but(())
