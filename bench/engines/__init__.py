@@ -1,0 +1,1 @@
+"""The engines that run the shared workloads. Each is imported only by its own trials."""

@@ -1,0 +1,1 @@
+"""A run as text, Markdown, JSON and a chart."""

@@ -1,0 +1,1 @@
+"""Each suite plans trials, and turns their measurements into tables."""
