@@ -9,7 +9,7 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from cuebook.journal.errors import SecretError
-from cuebook.journal.stores.ownership import private_opener
+from cuebook.journal.stores.ownership import private_opener, sync_directory
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -104,11 +104,7 @@ def create_once(path: Path, content: bytes) -> None:
         pass
     finally:
         draft.unlink()
-    directory = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)
+    sync_directory(path.parent)
 
 
 _KEY_OF_THIS_PROCESS = os.urandom(32)

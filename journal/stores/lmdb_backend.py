@@ -1,23 +1,39 @@
-"""The durable backend: one LMDB directory, with a checksum on every record and both syncs on."""
+"""The durable backend: one LMDB directory, with both syncs on, whose bytes are not trusted.
+
+Each commit leaves its number in a stamp, which the log must reach, so that an older state cannot
+pass for the latest.
+"""
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from zlib import crc32
 
 import lmdb
 
 from cuebook.journal.errors import StoreDamaged, StoreError
-from cuebook.journal.stores.ownership import OwnerLock, private_opener
-from cuebook.journal.stores.store import Row
+from cuebook.journal.stores.checked_cursor import AFTER_EVERY_KEY, CheckedCursor
+from cuebook.journal.stores.data_file import DATA_FILE, STAMP_KEY, DataFile, damage
+from cuebook.journal.stores.ownership import OWNER_FILE, OwnerLock, private_opener, sync_directory
+from cuebook.journal.stores.records import failed_checksum, to_record, value_of
+from cuebook.journal.stores.store import DAMAGED, Row
 
 FORMAT = 1
 
-_FORMAT_KEY = b"\0format"
-_DATA_FILE = "data.mdb"
+_FORMAT_KEY = b"cuebook format"
+_LOCK_FILE = "lock.mdb"
+_LOCK_FILE_BYTES = 8192
 _FIRST_MAP_BYTES = 64 << 20
-_DAMAGE = (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.InvalidError, lmdb.BadTxnError)
+# Opening must not cost more as the store grows, but up to here checking all of it is quick.
+_WALKED_AT_OPENING_BYTES = 2 << 20
+_DAMAGE = (
+    lmdb.BadTxnError,
+    lmdb.CorruptedError,
+    lmdb.CursorFullError,
+    lmdb.IncompatibleError,
+    lmdb.NotFoundError,
+    lmdb.PageNotFoundError,
+)
 
 
 class LmdbBackend:
@@ -27,51 +43,80 @@ class LmdbBackend:
         self.path = path
         self.on_damaged_row: Callable[[bytes], None] | None = None
         """If set, a scan gives it the key of each row that fails its checksum, and goes on."""
+        self._owner = owner
         self._reader: lmdb.Transaction[bytes] | None = None
+        self._must_reopen = False
+        # By a key's first byte: two keys with none between them. New keys tend to fall together.
+        self._gaps: dict[int, tuple[bytes, bytes]] = {}
         with ExitStack() as cleanup:
             try:
-                self._open(cleanup, owner)
+                self._open(cleanup)
             except (OSError, lmdb.Error) as error:
                 raise self._explain(error, "open") from None
             self._cleanup = cleanup.pop_all()
 
     def get(self, key: bytes) -> bytes | None:
+        if (gap := self._gaps.get(key[0])) is not None and gap[0] < key < gap[1]:
+            return None
         try:
-            record = self._read().get(key, db=self._rows)
-        except lmdb.Error as error:
+            if (record := self._read().get(key, db=self._rows)) is None:
+                self._gaps[key[0]] = self._cursor().gap_around(key)
+                return None
+        except (OSError, lmdb.Error) as error:
             raise self._explain(error, "read") from None
-        return None if record is None else self._checked(key, record)
+        if (value := value_of(key, record)) is None:
+            raise damage(self.path, failed_checksum(key))
+        return value
 
     def rows(self, low: bytes, high: bytes, limit: int) -> list[Row]:
-        return self._range(self._rows, low, high, limit)
+        try:
+            return self._cursor().rows(low, high, limit, self.on_damaged_row)
+        except (OSError, lmdb.Error) as error:
+            raise self._explain(error, "read") from None
 
     def frames(self, after: int) -> list[tuple[int, bytes]]:
-        records = self._range(self._log, (after + 1).to_bytes(8), b"\xff" * 9, -1)
-        return [(int.from_bytes(key), frame) for key, frame in records]
+        try:
+            rows = self._cursor(log=True).rows((after + 1).to_bytes(8), AFTER_EVERY_KEY, -1)
+            latest = self._stamp(self._read())
+        except (OSError, lmdb.Error) as error:
+            raise self._explain(error, "read") from None
+        frames = [(int.from_bytes(key), frame) for key, frame in rows]
+        for number, frame in frames:
+            if frame is DAMAGED:
+                raise damage(self.path, f"commit {number} in the log fails its checksum")
+        if len(frames) != latest - after:  # They are in order, and none is later than `latest`.
+            raise damage(self.path, f"the log lacks some of the commits {after + 1} to {latest}")
+        return frames
 
     def append_frame(self, number: int, frame: bytes) -> None:
-        def write(transaction: lmdb.Transaction) -> None:
+        def write(transaction: "lmdb.Transaction[bytes]") -> None:
             key = number.to_bytes(8)
-            if not transaction.put(key, _with_checksum(key, frame), append=True, db=self._log):
-                raise StoreDamaged(f"{self.path} is damaged: the log is ahead of commit {number}")
+            if not transaction.put(key, to_record(key, frame), append=True, db=self._log):
+                raise damage(self.path, f"the log is ahead of commit {number}")
+            _put_number(transaction, STAMP_KEY, number)
 
         self._write(write)
 
     def fold(self, puts: Sequence[Row], deletes: Sequence[bytes]) -> None:
-        def write(transaction: lmdb.Transaction) -> None:
+        def write(transaction: "lmdb.Transaction[bytes]") -> None:
             transaction.drop(self._log, delete=False)
             for key in deletes:
                 transaction.delete(key, db=self._rows)
-            records = [(key, _with_checksum(key, value)) for key, value in puts]
+            records = [(key, to_record(key, value)) for key, value in puts]
             transaction.cursor(self._rows).putmulti(records)
+            _put_number(transaction, STAMP_KEY, self._stamp(transaction) + 1)
+            self._env.reader_check()  # A killed reader would pin old pages for ever.
 
+        self._gaps.clear()
         self._write(write)
-        self._env.reader_check()  # a killed reader would pin old pages for ever
+        self._pad()
 
     def release(self) -> None:
         if self._reader is not None:
             self._reader.abort()
             self._reader = None
+            if not self._owner:
+                self._gaps.clear()
 
     def close(self) -> None:
         self.release()
@@ -80,8 +125,9 @@ class LmdbBackend:
     def copy_to(self, directory: Path) -> None:
         """Write the latest commit, whole and synced, into an empty directory."""
         try:
-            with open(directory / _DATA_FILE, "xb", opener=private_opener) as copy:
-                self._env.copyfd(copy.fileno(), compact=True, txn=self._read())
+            with open(directory / DATA_FILE, "xb", opener=private_opener) as copy:
+                transaction = self._read()
+                self._env.copyfd(copy.fileno(), compact=True, txn=transaction)
                 os.fsync(copy.fileno())
         except (OSError, lmdb.Error) as error:
             raise self._explain(error, "copy") from None
@@ -90,118 +136,153 @@ class LmdbBackend:
 
     def page_problems(self) -> list[str]:
         """Walk the file's own structure, without trusting it as LMDB would."""
-        from lmdb.verify import VerifyError, verify
-
         try:
-            self._read()  # While it is open, a live owner reuses no page that the walk will reach.
-            # A file that grows just as a walk begins looks short to it, so a fault must show twice.
-            return verify(path := str(self.path)) and verify(path)  # type: ignore[no-untyped-call,no-any-return]
-        except (VerifyError, lmdb.Error) as error:
+            self._read()
+            return self._file.page_problems()
+        except lmdb.Error as error:
             return [str(error)]
         finally:
             self.release()
 
-    def _open(self, cleanup: ExitStack, owner: bool) -> None:
-        data = self.path / _DATA_FILE
+    def _open(self, cleanup: ExitStack) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise StoreError(f"{self.path} is a file, and a store is a directory")
-        if owner:
+        if self._owner:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = OwnerLock(self.path)
             cleanup.callback(lock.release)
-        if not data.exists():
-            if (self.path / "lock.mdb").exists():
-                raise StoreDamaged(f"{self.path} is damaged: {_DATA_FILE} is missing")
-            if not owner:
+        if not (self.path / DATA_FILE).exists():
+            if any((self.path / name).exists() for name in (_LOCK_FILE, OWNER_FILE)):
+                raise damage(self.path, f"{DATA_FILE} is missing")
+            if not self._owner:
                 raise StoreError(f"there is no cuebook store at {self.path}")
-            _create(data)
-            lock.sync_directory()
-        if data.stat().st_size == 0:
-            raise StoreDamaged(f"{self.path} is damaged: {_DATA_FILE} is empty")
-        self._env = cleanup.enter_context(_environment(self.path, readonly=not owner))
-        self._refuse_if_truncated(data)
-        try:
-            self._rows = self._env.open_db(b"rows", create=False)
-            self._log = self._env.open_db(b"log", create=False)
-        except (lmdb.NotFoundError, lmdb.IncompatibleError):
-            raise StoreError(f"{self.path} is an LMDB directory, but no cuebook store") from None
-        self._check_format()
-        if owner:
-            self._env.reader_check()
+            _create(self.path)
+        self._file = DataFile(self.path)
+        cleanup.callback(self._file.close)
+        if self._file.size == 0:
+            raise damage(self.path, f"{DATA_FILE} is empty")
+        _reserve_lock_file(self.path / _LOCK_FILE)
+        self._env = _environment(self.path, readonly=not self._owner)
+        cleanup.callback(lambda: self._env.close())
+        self._page_bytes = self._env.stat()["psize"]
+        self._env.reader_check()
+        self._check_pages()
+        self._check_identity()
+        self._open_tables()
+        if self._owner:
+            if self._is_small():
+                self._cursor().check_every_key()
+                self.release()
+            self._pad()
             lock.sign()
 
-    def _refuse_if_truncated(self, data: Path) -> None:
-        # Reading past the end is a SIGBUS. A healthy file is short too if its last pages are free.
-        used_bytes = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
-        if data.stat().st_size < used_bytes and (problems := self.page_problems()):
-            raise StoreDamaged(f"{self.path} is damaged: {_DATA_FILE} is cut short: {problems[0]}")
+    def _check_pages(self) -> None:
+        # A healthy file is short too if its last pages are free, so only a walk can tell.
+        short = self._missing_bytes() > 0
+        if short and self._file.ends_inside_a_value(self._page_bytes):
+            raise damage(self.path, f"{DATA_FILE} is cut short, in the middle of a record")
+        if (short or self._is_small()) and (problems := self.page_problems()):
+            fault = "is cut short" if short else "has a broken page"
+            raise damage(self.path, f"{DATA_FILE} {fault}: {problems[0]}")
 
-    def _check_format(self) -> None:
-        stored = self.get(_FORMAT_KEY)
-        self.release()
-        if stored is None:
-            raise StoreDamaged(f"{self.path} is damaged: it has no format number")
-        if (found := int.from_bytes(stored)) != FORMAT:
+    def _is_small(self) -> bool:
+        return self._file.size <= _WALKED_AT_OPENING_BYTES
+
+    def _missing_bytes(self) -> int:
+        used_bytes = (self._env.info()["last_pgno"] + 1) * self._page_bytes
+        self._file.check_unharmed()
+        return used_bytes - self._file.size
+
+    def _pad(self) -> None:
+        """LMDB does not write last pages that are free. Add them, to spare an opening its walk."""
+        with suppress(OSError):
+            if (missing := self._missing_bytes()) > 0:
+                os.truncate(self.path / DATA_FILE, self._file.size + missing)
+
+    def _check_identity(self) -> None:
+        transaction = self._read()
+        if transaction.get(_FORMAT_KEY) is None and transaction.get(STAMP_KEY) is None:
+            raise StoreError(f"{self.path} is an LMDB directory, but no cuebook store")
+        if (found := self._number(transaction, _FORMAT_KEY)) != FORMAT:
             raise StoreError(
                 f"{self.path} has format {found}, and this cuebook reads {FORMAT}: upgrade it"
             )
+        newest = self._file.newest_stamp(self._page_bytes)
+        self.release()  # A live owner may have gone on meanwhile.
+        if (opened := self._stamp(self._read())) < newest:
+            raise damage(self.path, f"its header leads to commit {opened} instead of {newest}")
+        self.release()
 
-    def _read(self) -> "lmdb.Transaction[bytes]":
-        while self._reader is None:
+    def _open_tables(self) -> None:
+        self._rows = self._env.open_db(b"rows", create=False)
+        self._log = self._env.open_db(b"log", create=False)
+
+    def _begin(self, *, write: bool) -> "lmdb.Transaction[bytes]":
+        self._file.check_unharmed()
+        if self._must_reopen:
+            self._env.close()
+            self._env = _environment(self.path)
+            self._open_tables()
+            self._must_reopen = False
+        while True:
             try:
-                self._reader = self._env.begin()
+                return self._env.begin(write=write)
             except lmdb.MapResizedError:
                 self._env.set_mapsize(0)  # adopt the size that the owner grew it to
+            except lmdb.ReadersFullError:
+                if not self._env.reader_check():
+                    raise
+
+    def _read(self) -> "lmdb.Transaction[bytes]":
+        if self._reader is None:
+            self._reader = self._begin(write=False)
         return self._reader
 
-    def _range(self, table: "lmdb._Database", low: bytes, high: bytes, limit: int) -> list[Row]:
-        found: list[Row] = []
-        try:
-            cursor = self._read().cursor(table)
-            more = cursor.set_range(low)
-            while more and (key := cursor.key()) < high:
-                try:
-                    found.append((key, self._checked(key, cursor.value())))
-                except StoreDamaged:
-                    if self.on_damaged_row is None or table is not self._rows:
-                        raise
-                    self.on_damaged_row(key)
-                more = len(found) != limit and cursor.next()
-        except lmdb.Error as error:
-            raise self._explain(error, "read") from None
-        return found
+    def _cursor(self, *, log: bool = False) -> CheckedCursor:
+        transaction = self._read()  # first, since it may open the tables anew
+        return CheckedCursor(transaction.cursor(self._log if log else self._rows), self.path)
 
-    def _write(self, write: Callable[[lmdb.Transaction], None]) -> None:
+    def _write(self, write: Callable[["lmdb.Transaction[bytes]"], None]) -> None:
         self.release()
         try:
             while True:
                 try:
-                    with self._env.begin(write=True) as transaction:
+                    with self._begin(write=True) as transaction:
                         write(transaction)
-                    return
+                    break
                 except lmdb.MapFullError:
                     self._env.set_mapsize(self._env.info()["map_size"] * 2)
-        except lmdb.Error as error:
+            self._file.check_unharmed()
+        except (OSError, lmdb.Error) as error:
+            self._must_reopen = True  # After some failures LMDB refuses everything until then.
             raise self._explain(error, "write to") from None
 
-    def _checked(self, key: bytes, record: bytes) -> bytes:
-        value = record[4:]
-        if record[:4] != _checksum(key, value):
-            raise StoreDamaged(f"{self.path} is damaged: record {key.hex()} fails its checksum")
-        return value
+    def _stamp(self, transaction: "lmdb.Transaction[bytes]") -> int:
+        return self._number(transaction, STAMP_KEY)
+
+    def _number(self, transaction: "lmdb.Transaction[bytes]", key: bytes) -> int:
+        if (value := value_of(key, transaction.get(key) or b"")) is None:
+            raise damage(self.path, f"the record '{key.decode()}' is missing or fails its checksum")
+        return int.from_bytes(value)
 
     def _explain(self, error: Exception, verb: str) -> StoreError:
+        if isinstance(error, lmdb.InvalidError | lmdb.VersionMismatchError):
+            return StoreDamaged(f"{self.path} is damaged, or no cuebook store: {error}")
         if isinstance(error, _DAMAGE):
-            return StoreDamaged(f"{self.path} is damaged: {error}")
-        return StoreError(f"cannot {verb} the store at {self.path}: {error}")
+            return damage(self.path, str(error))
+        # LMDB calls a write that filled the disk an I/O error.
+        hint = " (the disk is full)" if _is_full(self.path) else ""
+        return StoreError(f"cannot {verb} the store at {self.path}: {error}{hint}")
 
 
-def _checksum(key: bytes, value: bytes) -> bytes:
-    return crc32(value, crc32(key)).to_bytes(4)
+def _put_number(transaction: "lmdb.Transaction[bytes]", key: bytes, number: int) -> None:
+    transaction.put(key, to_record(key, number.to_bytes(8)))
 
 
-def _with_checksum(key: bytes, value: bytes) -> bytes:
-    return _checksum(key, value) + value
+def _is_full(path: Path) -> bool:
+    with suppress(OSError):
+        return os.statvfs(path).f_bavail == 0
+    return False
 
 
 def _environment(path: Path, *, readonly: bool = False, draft: bool = False) -> lmdb.Environment:
@@ -210,6 +291,7 @@ def _environment(path: Path, *, readonly: bool = False, draft: bool = False) -> 
         map_size=_FIRST_MAP_BYTES,
         max_dbs=2,
         mode=0o600,
+        create=draft,
         readonly=readonly,
         subdir=not draft,
         lock=not draft,
@@ -218,12 +300,28 @@ def _environment(path: Path, *, readonly: bool = False, draft: bool = False) -> 
     )
 
 
-def _create(data: Path) -> None:
+def _create(directory: Path) -> None:
     """Build the file aside, so that a crash never leaves half a store under the real name."""
-    draft = data.with_suffix(".new")
+    draft = (directory / DATA_FILE).with_suffix(".new")
     draft.unlink(missing_ok=True)
     with _environment(draft, draft=True) as env, env.begin(write=True) as transaction:
         env.open_db(b"log", transaction)
-        record = _with_checksum(_FORMAT_KEY, FORMAT.to_bytes(4))
-        transaction.put(_FORMAT_KEY, record, db=env.open_db(b"rows", transaction))
-    draft.rename(data)
+        env.open_db(b"rows", transaction)
+        _put_number(transaction, _FORMAT_KEY, FORMAT)
+        _put_number(transaction, STAMP_KEY, 0)
+    draft.rename(directory / DATA_FILE)
+    sync_directory(directory)
+    with suppress(PermissionError):  # It may let us in, and not let us list it.
+        sync_directory(directory.resolve().parent)
+
+
+def _reserve_lock_file(path: Path) -> None:
+    """LMDB would map a sparse file, and on a full disk touching that is a SIGBUS."""
+    # Only a new one is opened, since closing it would drop this process's locks on it.
+    if hasattr(os, "posix_fallocate") and not path.exists():
+        with open(path, "ab", opener=private_opener) as file:
+            try:
+                os.posix_fallocate(file.fileno(), 0, _LOCK_FILE_BYTES)
+            except OSError:
+                path.unlink()
+                raise

@@ -3,11 +3,12 @@
 import fcntl
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from cuebook.journal.errors import StoreBusy
 
-_OWNER_FILE = "owner"
+OWNER_FILE = "owner"
 
 
 class OwnerLock:
@@ -24,12 +25,10 @@ class OwnerLock:
         _held.add(self)
 
     def sign(self) -> None:
-        """Leave a name for the next process that finds the store busy."""
-        with open(self._directory / _OWNER_FILE, "wb", opener=private_opener) as file:
+        """Leave a name for the next process that finds the store busy, if the disk has room."""
+        path = self._directory / OWNER_FILE
+        with suppress(OSError), open(path, "wb", opener=private_opener) as file:
             file.write(os.fsencode(f"process {os.getpid()} ({Path(sys.argv[0]).name})"))
-
-    def sync_directory(self) -> None:
-        os.fsync(self._descriptor)
 
     def release(self) -> None:
         if self in _held:
@@ -38,7 +37,7 @@ class OwnerLock:
 
     def _owner(self) -> str:
         try:
-            return os.fsdecode((self._directory / _OWNER_FILE).read_bytes()) or "another owner"
+            return os.fsdecode((self._directory / OWNER_FILE).read_bytes()) or "another owner"
         except OSError:
             return "another owner"
 
@@ -46,6 +45,15 @@ class OwnerLock:
 def private_opener(path: str, flags: int) -> int:
     """For `open(..., opener=)`: a new file is its user's alone."""
     return os.open(path, flags, 0o600)
+
+
+def sync_directory(directory: Path) -> None:
+    """Make the names in it durable."""
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _release_in_forked_child() -> None:

@@ -17,8 +17,12 @@ from sortedcontainers import SortedList
 
 from cuebook.journal.codec import pack, unpack
 from cuebook.journal.errors import StoreDamaged
+from cuebook.journal.stores.records import failed_checksum
 
 Row = tuple[bytes, bytes]
+
+DAMAGED = b"damaged"
+"""This very object stands for a value that is lost, under a key that is sound."""
 
 # A fold stalls the shard and opening reads the whole log, so both are kept small.
 _FOLD_AT_ROWS = 4096
@@ -36,7 +40,7 @@ class Backend(Protocol):
     def get(self, key: bytes) -> bytes | None: ...
 
     def rows(self, low: bytes, high: bytes, limit: int) -> list[Row]:
-        """The first rows with `low <= key < high`."""
+        """The first rows with `low <= key < high`. A value may be `DAMAGED`."""
 
     def frames(self, after: int) -> list[tuple[int, bytes]]: ...
 
@@ -89,6 +93,10 @@ class Store:
 
     def scan(self, prefix: bytes, limit: int, after: bytes | None = None) -> list[Row]:
         """The first `limit` rows under `prefix` whose keys sort after `after`."""
+        return _intact(self.salvage(prefix, limit, after))
+
+    def salvage(self, prefix: bytes, limit: int, after: bytes | None = None) -> list[Row]:
+        """As `scan`, for a caller that can make use of a key whose value is `DAMAGED`."""
         low, high = prefix if after is None else after + b"\0", prefix + b"\xff" * 512
         if unsorted := len(self._rows) - len(self._sorted_keys):
             self._sorted_keys.update(islice(reversed(self._rows), unsorted))
@@ -119,7 +127,7 @@ class Store:
         if tail is not None and position >= tail[0]:
             return tail[1][position - tail[0] : position - tail[0] + 1024]
         low, high = _history_key(b"h", actor, position + 1), _history_key(b"h", actor + 1, 0)
-        for key, row in self.backend.rows(low, high, 1):
+        for key, row in _intact(self.backend.rows(low, high, 1)):
             if key not in self._rows:
                 first, entries = unpack(row)
                 if first > position:
@@ -131,7 +139,7 @@ class Store:
         """Delete up to `limit` rows of a history, and say whether that was all of it."""
         self._uncommitted_entries.append((actor, 0, None))
         self._extend_tail(actor, 0, None)
-        rows = self.scan(_history_key(b"h", actor, 0)[:9], limit)
+        rows = self.salvage(_history_key(b"h", actor, 0)[:9], limit)
         for key, _ in rows:
             self.delete(key)
         return len(rows) < limit
@@ -154,6 +162,12 @@ class Store:
         self._log_bytes += len(frame)
         self._uncommitted_rows, self._uncommitted_entries = {}, []
         return True
+
+    def empty_log(self) -> None:
+        """Commit, and fold. Damage to a row harms one actor, and damage to a frame all of them."""
+        self.commit()
+        if self._last_frame > self._folded:
+            self._fold()
 
     def rollback(self) -> None:
         """Forget uncommitted writes."""
@@ -182,8 +196,6 @@ class Store:
         self.backend.close()
 
     def _apply(self, number: int, frame: bytes) -> None:
-        if number != self._last_frame + 1:
-            raise StoreDamaged(f"commit {self._last_frame + 1} is missing from the log")
         rows, entries = unpack(frame)
         self._rows.update(rows)
         for actor, position, entry in entries:
@@ -209,6 +221,13 @@ class Store:
         puts.sort()
         self.backend.fold(puts, [key for key, value in self._rows.items() if value is None])
         self._forget(self._last_frame + 1)
+
+
+def _intact(rows: list[Row]) -> list[Row]:
+    for key, value in rows:
+        if value is DAMAGED:
+            raise StoreDamaged(f"the store is damaged: {failed_checksum(key)}")
+    return rows
 
 
 def _chunks(entries: list[bytes]) -> Iterator[list[bytes]]:

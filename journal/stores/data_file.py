@@ -1,0 +1,78 @@
+"""LMDB's data file, looked at with plain reads.
+
+LMDB maps the file and trusts it. A missing page is a SIGBUS, and one wrong bit in a header can make
+it open the last commit but one. Plain reads can only fail, so these checks come first.
+"""
+
+import os
+from pathlib import Path
+from struct import Struct
+
+from cuebook.journal.errors import StoreDamaged
+from cuebook.journal.stores.records import to_record, value_of
+
+DATA_FILE = "data.mdb"
+STAMP_KEY = b"cuebook commit"
+"""In LMDB's main table, whose one page every commit rewrites anyway: the commit's number."""
+
+_STAMP_BYTES = len(to_record(STAMP_KEY, bytes(8)))
+# The layout of LMDB 0.9.
+_main_root = Struct("=128xQ")  # in each of the two header pages
+_page_header = Struct("=Q2xHI")  # its own number, its kind, and how many pages a large value has
+_LARGE_VALUE = 4
+
+
+class DataFile:
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._descriptor = os.open(directory / DATA_FILE, os.O_RDONLY)
+        self.size = os.fstat(self._descriptor).st_size
+
+    def check_unharmed(self) -> None:
+        """Raise if it has been deleted or cut since the last look. LMDB only makes it longer."""
+        now = os.fstat(self._descriptor)
+        if now.st_size < self.size or not now.st_nlink:
+            harm = "cut short" if now.st_nlink else "deleted or replaced"
+            raise damage(self._directory, f"{DATA_FILE} was {harm} while it was open")
+        self.size = now.st_size
+
+    def newest_stamp(self, page_bytes: int) -> int:
+        """The later of the commits that the two header pages lead to, whichever LMDB picks."""
+        stamps = [0]
+        for header_page in (0, 1):
+            (root,) = _main_root.unpack(self._read(header_page * page_bytes, _main_root.size))
+            if root * page_bytes < self.size:
+                record = self._read(root * page_bytes, page_bytes).rpartition(STAMP_KEY)[2]
+                stamps.append(int.from_bytes(value_of(STAMP_KEY, record[:_STAMP_BYTES]) or b""))
+        return max(stamps)
+
+    def ends_inside_a_value(self, page_bytes: int) -> bool:
+        """`page_problems` misses this, since it reads only the first page of a large value."""
+        pages = self.size // page_bytes
+        for page in reversed(range(pages)):
+            number, kind, count = _page_header.unpack(
+                self._read(page * page_bytes, _page_header.size)
+            )
+            if number == page:
+                return bool(kind == _LARGE_VALUE and page + count > pages)
+        return False
+
+    def page_problems(self) -> list[str]:
+        """Walk every page. Keep a read transaction open, or a live owner may reuse some."""
+        from lmdb.verify import VerifyError, verify
+
+        try:
+            # A file that grows just as a walk begins looks short to it, so a fault must show twice.
+            return verify(path := str(self._directory)) and verify(path)  # type: ignore[no-untyped-call,no-any-return]
+        except VerifyError as error:
+            return [str(error)]
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def _read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._descriptor, size, offset)
+
+
+def damage(directory: Path, what: str) -> StoreDamaged:
+    return StoreDamaged(f"{directory} is damaged: {what}")

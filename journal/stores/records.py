@@ -1,0 +1,32 @@
+"""Checksums, which LMDB lacks.
+
+A record is a checksum of its key and its value's length, one that goes on over the value, and the
+value. With the first, a damaged value can be laid to its actor, and casts no doubt on other rows.
+"""
+
+from struct import Struct
+from zlib import crc32
+
+_checksums = Struct(">II").pack
+
+
+def to_record(key: bytes, value: bytes) -> bytes:
+    of_key = crc32(key, len(value))
+    return _checksums(of_key, crc32(value, of_key)) + value
+
+
+def value_of(key: bytes, record: bytes) -> bytes | None:
+    """`None` if the key or the value is not what was written."""
+    value = record[8:]
+    checksum = crc32(value, crc32(key, len(value))).to_bytes(4)
+    # With no value the two checksums are the same, and either will do.
+    return value if record[4:8] == checksum or (not value and record[:4] == checksum) else None
+
+
+def has_sound_key(key: bytes, record: bytes) -> bool:
+    as_written = record[:4] == crc32(key, max(len(record) - 8, 0)).to_bytes(4)
+    return as_written or value_of(key, record) is not None
+
+
+def failed_checksum(key: bytes) -> str:
+    return f"record {key.hex()} fails its checksum"
