@@ -82,7 +82,9 @@ def delay_ns(timeout: Timeout, context: Context) -> int:
     given = timeout.seconds if timeout.key is None else context.values.get(timeout.key, 0)
     try:
         seconds = float(given)
-    except (TypeError, ValueError, OverflowError):
+    except OverflowError:
+        seconds = math.inf if given > 0 else 0
+    except (TypeError, ValueError):
         seconds = math.nan
     if math.isnan(seconds):
         what = "timeout" if timeout.key is None else f"timeout context {timeout.key}"

@@ -19,12 +19,12 @@ class Scope:
     handles_cancel: bool = False
     kinds: set[str] = field(default_factory=set)
     """Those that it, or a region inside it, has a transition for or defers."""
-    has_activity: bool = False
-    """Likewise, an `on activity` hook."""
+    has_actions: bool = False
+    """Likewise, a hook or selector. It may then be busy, and an event must wait its turn."""
 
     def hears(self, kind: str) -> bool:
-        """If not, an event of this kind would do nothing here, so it need not be sent."""
-        return self.has_activity or kind in self.kinds or self.root.defers(kind)
+        """If not, an event of this kind would be ignored at once, so it need not be sent."""
+        return self.has_actions or kind in self.kinds or self.root.defers(kind)
 
 
 class Layout:
@@ -57,11 +57,13 @@ class Layout:
             if state.orthogonal:
                 self.regions[state] = []
             self.by_root[state.execution_root].handles_cancel |= "Cancel" in state.triggered
+            selectors = (transition.selector for transition in state.transitions)
+            has_actions = any((state.on_enter, state.on_exit, state.on_activity, *selectors))
             inner: State | None = state
             while inner is not None:
                 scope = self.by_root[inner.execution_root]
                 scope.kinds.update(state.triggered, state.defer)
-                scope.has_activity |= state.on_activity is not None
+                scope.has_actions |= has_actions
                 inner = scope.root.parent
 
 

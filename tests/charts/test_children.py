@@ -110,7 +110,7 @@ def test_cancel_on_failure_joins_at_the_first_failure_and_then_cancels_the_rest(
 
 
 def test_every_region_starts_before_an_early_report_is_acted_on(start):
-    slow = "on enter one  state Wait2 {}" + cleanup("nib")
+    slow = f"on enter one  {cleanup('nib')}"
     chart = start(
         block(
             "cancel_on_failure  state Ink { initial Dry  final Dry failed }",

@@ -62,6 +62,17 @@ def test_an_event_that_a_stuck_region_never_saw_goes_to_the_parent(harness, laun
     assert (sent.get(timeout=PATIENCE_S).delivery, chart.result(PATIENCE_S)) == ("taken", "z")
 
 
+def test_the_parent_handles_an_event_only_after_its_regions_have_started(launch, actions):
+    ink = region("Ink", "A", items=f"on enter hang  {cleanup('ink')}")
+    chart = launch(f"initial B  orthogonal B {{ {ink} }}  final Z z  from B to Z on Leave")
+    actions.wait_for("hang")
+
+    assert chart.send(Event("Leave"), wait="durable").active_path == "B"
+    actions.release()
+
+    assert (chart.result(PATIENCE_S), actions.log) == ("z", ["hang", "ink_undone"])
+
+
 def test_a_report_from_an_earlier_entry_is_ignored(harness, launch, actions):
     slow = "final Late success { on enter hang }  from Wait to Late on Cancel"
     chart = launch(f"""

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -164,3 +165,47 @@ print(runner.create("m").outcome)
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=PATIENCE_S)
 
     assert (done.returncode, done.stdout.split()[-1], done.stderr) == (0, b"ok", b"")
+
+
+def test_an_id_that_another_runner_purged_and_used_again_names_the_new_execution(rig, store):
+    first, second = rig(COUNTER, store), rig(COUNTER, store)
+    first.create()
+    second.send("Stop")
+    second.runner.purge("root")
+
+    with pytest.raises(KeyError):
+        first.send("Tick")
+    second.create()
+    assert first.send("Tick").context == {"n": 1}
+
+
+def test_a_name_that_resolves_only_after_the_start_is_invoked_with_its_actions(rig):
+    known = {}
+    chart = rig(
+        """initial A  state A {}  state I { invoke later }  final Z z
+           from A to I on Go  from I to Z on Returned""",
+        resolver=SimpleNamespace(resolve=known.__getitem__),
+    )
+    chart.create()
+
+    known["later"] = chart.build("initial A  state A { on enter late }")
+
+    assert (chart.send("Go").outcome, chart.log) == ("z", ["late"])
+
+
+def test_cancel_and_set_state_do_not_wait_for_a_resume(start):
+    chart = start(COUNTER)
+    chart.runner.suspend("root")
+    chart.send("SetState", current_state="Z")
+    assert chart.runner.resume("root").active_path == "A"
+
+    chart.runner.suspend("root")
+    assert chart.send("Cancel").status == "CANCELLED"
+
+
+@pytest.mark.parametrize(
+    "option", [{"store": "data"}, {"clock": 5}, {"on_action_error": "ignore"}], ids=str
+)
+def test_a_bad_option_is_named(option):
+    with pytest.raises(actors.BadArgument, match=next(iter(option))):
+        DurableRunner(**{"store": DictStore(), "definitions": {}} | option)

@@ -260,3 +260,8 @@ def test_the_cancel_command_takes_only_a_transition_that_ends(start, target, by_
     assert start(source).runner.cancel("root", {"why": "bored"}).status == by_command
     assert start(source).send("Cancel", why="bored").status == by_event
     assert start(source).send("Cancel").status == "CANCELLED"
+
+
+def test_a_machine_with_no_initial_fails_and_such_a_composite_acts_as_a_leaf(start):
+    assert "no initial state" in start("state A {}").state.error
+    assert start("initial C  state C { state A {} }").where == ("C", "DONE")
