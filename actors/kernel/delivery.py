@@ -158,7 +158,9 @@ def _release_one(actor: "Resident") -> bool:
         cause = shard.tickets.cause
         inherited = cause if cause is not None and cause.delivery is None else None
         shard.tickets.cause = shard.tickets.sender(head.id, message.id) or inherited
+        turn = shard.tickets.extend()  # or its `Delivery` would settle it in mid-turn
         taken = _give(actor, message)
+        shard.tickets.done(turn)
         shard.tickets.cause = cause
     if taken:
         shard.tables.drop_first_held(head, queue)
