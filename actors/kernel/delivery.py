@@ -96,9 +96,14 @@ def on_sent(actor: "Resident", message: Sent) -> None:
         if head.suspended:
             _dispose_held(actor, SIGNALS, head.held(SIGNALS))
             supervision.on_resume(actor, Resume())
-    is_next = head.phase in (LIVE, CLEANUP) and not head.held(SIGNALS)
+    runs_code = head.phase in (LIVE, CLEANUP)
+    is_next = runs_code and not head.held(SIGNALS)
     if not (is_next and _can_take(actor) and _give(actor, message)):
-        _hold(actor, RESULTS if is_next and type(message) is ChannelValue else SIGNALS, message)
+        # A run that has stopped moves its values from RESULTS to SIGNALS: stay behind those.
+        among_results = is_next or (not runs_code and head.held(RESULTS))
+        _hold(
+            actor, RESULTS if among_results and type(message) is ChannelValue else SIGNALS, message
+        )
     if tickets.cause is not None and not tickets.cause.settle:
         tickets.delivered(head.id, message.id, "queued")
 
