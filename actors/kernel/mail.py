@@ -32,7 +32,12 @@ class Redrive(NamedTuple):
 
 
 class Recover(NamedTuple):
-    """Start again whatever only memory knew of."""
+    """Start again whatever only memory knew of, for the ops after this one.
+
+    It is never stored. Each opening sends it afresh, behind the results that are in the mail.
+    """
+
+    after_op: int = 0
 
 
 class Alarm(NamedTuple):
@@ -77,7 +82,6 @@ MAIL = RecordTypes(
         66: Suspend,
         67: Resume,
         68: Redrive,
-        69: Recover,
         70: Alarm,
         71: Attempted,
         72: Sweep,

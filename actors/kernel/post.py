@@ -8,7 +8,7 @@ commit that sends it and never touches the store. What is left at a commit is wr
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
-from cuebook.actors.kernel.mail import pack_mail, unpack_mail
+from cuebook.actors.kernel.mail import Recover, pack_mail, unpack_mail
 from cuebook.actors.kernel.tables import MAILBOXES, one
 from cuebook.actors.kernel.tickets import Ticket
 from cuebook.journal.errors import StoreDamaged
@@ -91,7 +91,7 @@ class Post:
 
     def save(self) -> None:
         for mail in self._unsaved:
-            if mail.message is not None:
+            if mail.message is not None and type(mail.message) is not Recover:
                 mail.row = one(MAILBOXES, self._next_row)
                 self._next_row += 1
                 self._shard.store.put(mail.row, pack_mail(mail.actor, mail.message))

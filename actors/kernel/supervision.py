@@ -43,6 +43,8 @@ GRACE_NS = 60 * 10**9
 _OPS_PER_SLICE = 64
 _MOST_CLEANUP_ERRORS = 100
 
+_Visit = Callable[["Resident", int, Op], None]
+
 
 def finish(actor: "Resident", ending: Finish) -> None:
     head = actor.head
@@ -146,9 +148,11 @@ def on_redrive(actor: "Resident", _: mail.Redrive) -> None:
     _sweep(actor, "redrive")
 
 
-def on_recover(actor: "Resident", _: mail.Recover) -> None:
+def on_recover(actor: "Resident", recover: mail.Recover) -> None:
     _retry_stuck(actor)
-    _sweep(actor, "recovery")
+    if last_op := _visit_slice(actor, _recover_op, recover.after_op):
+        actor.shard.post.send(actor, mail.Recover(last_op))
+    proceed(actor)
 
 
 def on_sweep(actor: "Resident", sweep: mail.Sweep) -> None:
@@ -268,18 +272,24 @@ def _retry_stuck(actor: "Resident") -> None:
 
 
 def _sweep(actor: "Resident", purpose: str, after_op: int = 0) -> None:
-    head = actor.head
-    if head.ops or head.spilled_ops:
-        ops = actor.shard.tables.open_ops(head, after_op, _OPS_PER_SLICE)
-        actor.shard.post.work += len(ops) // 2
-        head.sweeps += 1
-        for number, op in ops:
-            _VISITS[purpose](actor, number, op)
-        if len(ops) == _OPS_PER_SLICE:
-            actor.shard.post.send(actor, mail.Sweep(purpose, ops[-1][0]))
-        else:
-            head.sweeps -= 1
+    if last_op := _visit_slice(actor, _VISITS[purpose], after_op):
+        actor.head.sweeps += 1
+        actor.shard.post.send(actor, mail.Sweep(purpose, last_op))
     proceed(actor)
+
+
+def _visit_slice(actor: "Resident", visit: _Visit, after_op: int) -> int:
+    """Gives the last op visited, or 0 if there are no more."""
+    head = actor.head
+    if not (head.ops or head.spilled_ops):
+        return 0
+    ops = actor.shard.tables.open_ops(head, after_op, _OPS_PER_SLICE)
+    actor.shard.post.work += len(ops) // 2
+    head.sweeps += 1  # so that no visit proceeds to the ending
+    for number, op in ops:
+        visit(actor, number, op)
+    head.sweeps -= 1
+    return ops[-1][0] if len(ops) == _OPS_PER_SLICE else 0
 
 
 def _end_op(actor: "Resident", number: int, op: Op) -> None:
@@ -314,9 +324,8 @@ def _recover_op(actor: "Resident", number: int, op: Op) -> None:
         calls.recover(actor, number, op)
 
 
-_VISITS: dict[str, Callable[["Resident", int, Op], None]] = {
+_VISITS: dict[str, _Visit] = {
     "ending": _end_op,
     "suspension": _pass_on_suspension,
     "redrive": _redrive_op,
-    "recovery": _recover_op,
 }
