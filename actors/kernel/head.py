@@ -152,6 +152,8 @@ class Head:
     def waiting_for(self) -> str | None:
         if self.phase == DRAINING and self.wants_cleanup and not any(self.open_counts):
             return "its cleanup to start"
+        if self.phase == CLOSING and self.suspended:
+            return "a resume, to start its next run"
         if self.phase in (DRAINING, CLOSING):
             children, actions = self.open_counts[CHILD], self.open_counts[ACTION]
             return f"{children} children and {actions} running actions to end"

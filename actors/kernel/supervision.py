@@ -188,7 +188,7 @@ def cleanup_failed(actor: "Resident", failure: Failure) -> None:
 
 def on_next_run(actor: "Resident", _: mail.NextRun) -> None:
     head = actor.head
-    if head.restart is not None and _has_drained(actor):
+    if head.restart is not None and not head.suspended and _has_drained(actor):
         next_run, head.restart = head.restart, None
         head.phase, head.wants_cleanup, head.cleanup_errors = LIVE, False, ()
         head.terminated, head.stuck = False, None
