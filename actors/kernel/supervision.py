@@ -69,7 +69,7 @@ def restart(actor: "Resident", next_run: Restart) -> None:
         if head.phase == ENDED:
             starting.arm_deadline(actor.shard, head)
             actor.shard.retention.forget(head)
-        head.restart = next_run
+        head.restart, head.terminated = next_run, False
         head.ending, head.value, head.failure, head.ended = "", None, None, None
         _wind_down(actor, CLOSING)
 
@@ -191,7 +191,7 @@ def on_next_run(actor: "Resident", _: mail.NextRun) -> None:
     if head.restart is not None and not head.suspended and _has_drained(actor):
         next_run, head.restart = head.restart, None
         head.phase, head.wants_cleanup, head.cleanup_errors = LIVE, False, ()
-        head.terminated, head.stuck = False, None
+        head.stuck = None
         turns.begin_run(actor, starting.next_start(actor, next_run))
 
 
