@@ -78,7 +78,7 @@ class Flights:
     def began(self, flight: Flight, time: int) -> None:
         if flight.timeout_ns is not None and self.get(flight.actor, flight.op) is flight:
             flight.timeout_due = time + flight.timeout_ns
-            self._timeouts[_timeout_key(flight, flight.timeout_due)] = flight
+            self._time(flight)
 
     def landed(self, flight: Flight, outcome: Attempted) -> None:
         abandoned = self._abandoned.get(flight.actor)
@@ -115,12 +115,15 @@ class Flights:
             self._open.setdefault(flight.actor, {})[flight.op] = flight
             if flight.landed is None:
                 self._stop_tracking(flight)
+                self._time(flight)
         never_launched = {flight for flight, _ in self._added}
         for flight in self._all():
             flight.cause = None
             if flight.withdrawn or flight in never_launched:
                 self._pop(flight.actor, flight.op)
+        overran = [flight for flight in self._to_interrupt if flight.landed is not None]
         self._clear_batch()
+        self._to_interrupt = overran
 
     def report_again(self) -> None:
         for flight in self._all():
@@ -165,8 +168,11 @@ class Flights:
             self._shard.tickets.done(flight.cause)
             flight.cause = None
         if flight.timeout_due is not None:
-            del self._timeouts[_timeout_key(flight, flight.timeout_due)]
-            flight.timeout_due = None
+            self._timeouts.pop(_timeout_key(flight, flight.timeout_due), None)
+
+    def _time(self, flight: Flight) -> None:
+        if flight.timeout_due is not None:
+            self._timeouts[_timeout_key(flight, flight.timeout_due)] = flight
 
     def _give_up_on(self, flight: Flight) -> None:
         self._abandoned.setdefault(flight.actor, set()).add(flight)
