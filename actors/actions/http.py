@@ -2,7 +2,6 @@
 
 import json
 import re
-from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from cuebook.actors.actions import http_request
 from cuebook.actors.actions.context import ActionError, current_action
 from cuebook.actors.actions.http_request import Request, Response
 from cuebook.actors.actions.module import Module, Retry
+from cuebook.actors.arguments import Duration, bad_argument, nanoseconds
 
 if TYPE_CHECKING:
     from cuebook.actors.actions.http_transport import Transport
@@ -24,7 +24,7 @@ Answer = tuple[int, dict[str, str], str | bytes, str | None]
 
 
 def http_module(
-    name: str, base_url: str, *, retry: Retry | None = None, timeout: float | timedelta = 30
+    name: str, base_url: str, *, retry: Retry | None = None, timeout: Duration = 30
 ) -> Module:
     """A module with `call_api` and `post_value`, which reach only what is under `base_url`.
 
@@ -32,19 +32,12 @@ def http_module(
     repeated. `timeout` bounds each request as a whole.
     """
     base_path = http_request.base_path(base_url)
-    timeout_s = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
-    if not timeout_s > 0:
-        raise ValueError(f"http_module: for parameter timeout: got {timeout!r}, want more than 0")
+    if (timeout_s := nanoseconds(timeout, "timeout") / 1e9) <= 0:
+        raise bad_argument("timeout", timeout, "more than zero")
     module, policy = Module(name), retry or _DEFAULT_RETRY
 
-    @cache
-    def transport() -> "Transport":
-        from cuebook.actors.actions.http_transport import Transport  # urllib3 is slow to import
-
-        return Transport(base_url, timeout_s)
-
     def exchange(request: Request, repeatable: bool) -> Answer:
-        response = transport().send(request)
+        response = _transport(base_url, timeout_s).send(request)
         may_retry = policy.then == "park" or not current_action().last_attempt
         if may_retry and _worth_retrying(response, repeatable or retry is not None):
             reason = response.error or f"the server answered {response.status}"
@@ -76,6 +69,14 @@ def http_module(
         return exchange(request, repeatable=True)
 
     return module
+
+
+@cache
+def _transport(base_url: str, timeout_s: float) -> "Transport":
+    """Kept outside the module, which Ray must be able to pickle."""
+    from cuebook.actors.actions.http_transport import Transport  # urllib3 is slow to import
+
+    return Transport(base_url, timeout_s)
 
 
 def _worth_retrying(response: Response, repeatable: bool) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from cuebook.actors.actions.context import ActionError
+from cuebook.actors.arguments import BadArgument
 from cuebook.journal.values import Channel, Sensitive
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
@@ -40,11 +41,15 @@ class Response(NamedTuple):
 
 def base_path(base_url: str) -> str:
     """The path that every request starts with."""
-    url = urlsplit(base_url)
-    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-        raise ValueError("http_module: for parameter base_url: want http://HOST or https://HOST")
-    if url.username is not None or url.query or url.fragment:
-        raise ValueError("http_module: base_url can have a path, but no user, query or fragment")
+    try:
+        url = urlsplit(base_url)
+        has_server = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        has_server = False
+    if not has_server or url.username is not None or url.query or url.fragment:
+        raise BadArgument(
+            "for parameter base_url: want http:// or https://, a host, and at most a port and a path"
+        )
     return url.path.rstrip("/")
 
 

@@ -1,10 +1,13 @@
 """The names that a workflow has besides Starlark's own."""
 
+from typing import TYPE_CHECKING
+
 from cuebook.journal.effects import OpenChannel
 from cuebook.starlark_host.language import (
     Callable,
     Duration,
     List,
+    Meter,
     StarlarkError,
     Thread,
     Value,
@@ -26,6 +29,9 @@ from cuebook.starlark_host.workflow.futures import Future
 from cuebook.starlark_host.workflow.polling import Poll
 from cuebook.starlark_host.workflow.scheduler import STEPS_PER_EFFECT, Fiber, fiber_of
 from cuebook.starlark_host.workflow.waits import sleep_until, wait_for_any
+
+if TYPE_CHECKING:
+    from cuebook.starlark_host.workflow.cel import Condition
 
 
 def nanoseconds(function: str, parameter: str, duration: Value) -> int:
@@ -103,19 +109,22 @@ def poll(
         raise StarlarkError(f"poll: for parameter interval: got {interval!r}, want more than zero")
     if isinstance(check, Action):
         raise wrong_argument("poll", "check", check, "a CEL expression or a function")
-    if isinstance(check, str):
-        from cuebook.starlark_host.workflow.cel import parse_condition  # slow to import
-
-        meter.charge(len(check))
     return Poll(
         action,
         export_call(meter, "poll", args or (), keywords("poll", "kwargs", kwargs)),
-        parse_condition(check) if isinstance(check, str) else check,
+        _condition(meter, check) if isinstance(check, str) else check,
         fiber.scheduler.now,
         interval_ns,
         due_after(fiber, "poll", timeout),
         export(meter, "poll", "timeout_value", timeout_value, channels=True),
     ).start(fiber)
+
+
+def _condition(meter: Meter, text: str) -> "Condition":
+    from cuebook.starlark_host.workflow.cel import parse_condition  # slow to import
+
+    meter.charge(len(text))
+    return parse_condition(text)
 
 
 PREDECLARED: dict[str, Value] = {

@@ -128,7 +128,7 @@ class _Metered(Evaluator):
         return value
 
     def _visit_tree(self, tree: Tree[Any]) -> Any:
-        literal_bytes = len(tree.children[0]) if tree.data == "literal" else 0
+        literal_bytes = len(str(tree.children[0])) if tree.data == "literal" else 0
         self._meter.charge(_STEPS_PER_NODE + literal_bytes // _BYTES_PER_STEP)
         result = super()._visit_tree(tree)
         # The library quotes an error's operands in the next error, which doubles it each time.

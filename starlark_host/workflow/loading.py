@@ -5,9 +5,8 @@ A *label* names one thing however it was spelt: `lib/a.star` is a path from the 
 """
 
 import posixpath
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
-from typing import Protocol
 
 from cuebook.journal.behaviour import ModuleSpec
 from cuebook.journal.limits import Limits
@@ -27,9 +26,8 @@ _MODULE = "module:"
 _SHIPPED = "?file="
 
 
-class ReadFile(Protocol):
-    def __call__(self, path: str, /) -> str | bytes | None:
-        """The file at `path` from the script's folder, if there is one."""
+ReadFile = Callable[[str], str | bytes | None]
+"""Gives the file at a path from the script's folder, if there is one."""
 
 
 @lru_cache(maxsize=64)
@@ -90,15 +88,15 @@ class Linkage:
         """Depth first, on a stack of its own so that a long chain of files is no deeper."""
         trail: dict[str, tuple[Program, Iterator[Load]]] = {MAIN: (main, iter(main.loads))}
         while trail:
-            importer, (program, loads) = next(reversed(trail.items()))
+            importer, (_, loads) = next(reversed(trail.items()))
             try:
                 if (load := next(loads, None)) is None:
                     self.programs[importer] = trail.pop(importer)[0]
                 elif (label := label_of(load.module, importer)) in trail:
                     cycle = [*list(trail)[list(trail).index(label) :], label]
                     raise StarlarkError(f"cannot load {load.module}: cycle {' -> '.join(cycle)}")
-                elif (program := self._follow(load, label)) and label not in self.programs:
-                    trail[label] = program, iter(program.loads)
+                elif (loaded := self._follow(load, label)) and label not in self.programs:
+                    trail[label] = loaded, iter(loaded.loads)
             except StarlarkError as error:
                 if error.stack or load is None:
                     raise

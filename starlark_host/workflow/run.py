@@ -88,7 +88,7 @@ class Run:
         return scheduler.turn()
 
     def view(self) -> View:
-        return View(self._waiting_for(), self._context and self._context.progress)
+        return View(self._waiting_for(), self._context.progress if self._context else None)
 
     def wait(self) -> behaviour.Wait | None:
         scheduler = self._scheduler

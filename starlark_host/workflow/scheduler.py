@@ -176,7 +176,6 @@ class Fiber:
 
 class Scheduler:
     def __init__(self, limits: Limits) -> None:
-        self.limits = limits
         self.meter = Meter(
             limits,
             turn_steps=_STEPS_PER_TURN,
@@ -235,11 +234,6 @@ class Scheduler:
         return effects
 
     def spawn(self, body: Callable[[Fiber], None]) -> Fiber:
-        if len(self.fibers) * FIBER_BYTES > self.limits.memory_bytes:
-            raise StarlarkError(
-                f"{len(self.fibers):,} derived actions and polls are in flight: "
-                f"over the memory_bytes limit of {self.limits.memory_bytes:,}"
-            )
         fiber = Fiber(self, body)
         self.fibers[fiber] = None
         self.runnable.append(fiber)

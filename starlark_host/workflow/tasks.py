@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from cuebook.journal.codec import Packed
 from cuebook.starlark_host.language import StarlarkError, Value
+from cuebook.starlark_host.language.errors import past_limit
 from cuebook.starlark_host.workflow.failures import cancelled, task_failure
 from cuebook.starlark_host.workflow.futures import OPEN, Future, Place
 from cuebook.starlark_host.workflow.gathering import raise_first_failure
-from cuebook.starlark_host.workflow.scheduler import Fiber, Stopped
+from cuebook.starlark_host.workflow.scheduler import FIBER_BYTES, Fiber, Stopped
 from cuebook.starlark_host.workflow.waits import wait_for_all
 
 
@@ -16,6 +17,9 @@ def start_task(
 ) -> Future:
     """`work` begins when `owner` next waits. `holds` is what it keeps, to count as memory."""
     scheduler, future = owner.scheduler, Future(owner, name, place)
+    count, limit = len(scheduler.fibers), scheduler.meter.limits.memory_bytes
+    if count > 1 and count * FIBER_BYTES > limit:
+        raise past_limit(f"{count:,} derived actions and polls in flight", "memory_bytes", limit)
 
     def body(fiber: Fiber) -> None:
         value = failure = None

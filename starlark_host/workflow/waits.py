@@ -183,7 +183,7 @@ class AnyOf(Wait):
     def _look(self) -> tuple[Awaitable | None, dict[str, None]]:
         """The item that was ready first, and the channels. Subscribes to the open futures."""
         inboxes = self.fiber.scheduler.inboxes
-        first, first_order, channels = None, OPEN, {}
+        first, first_order, channels = None, OPEN, dict[str, None]()
         for item in filterfalse(self._watched.__contains__, self.items):
             if isinstance(item, Channel):
                 channels[item.id] = None
