@@ -200,16 +200,18 @@ def _dispose(actor: "Resident", message: Message) -> None:
         else:
             actor.journal(Late(message.op, message.value, message.failure))
     elif isinstance(message, Signal | ChannelValue):
-        if actor.shard.tickets.sender(head.id, message.id) is not None:
+        if actor.shard.tickets.may_refuse(head.id, message.id):
             answer(actor, message.id, "refused", failure_from(_has_ended(head)))
         else:
             actor.journal(Unread(*message[:3]))
-            answer(actor, message.id, "ended")
+            answer(actor, message.id, "ended" if _is_from_parent(message) else "ignored")
 
 
 def _hold(actor: "Resident", queue: int, message: Sent) -> None:
     head, limit = actor.head, actor.shard.limits.held_mail
-    if head.held(queue) >= limit:
+    if head.held(queue) >= limit and (
+        _is_from_parent(message) or actor.shard.tickets.may_refuse(head.id, message.id)
+    ):
         error = over_limit(f"the mailbox of {head.key}", limit + 1, "held_mail", limit)
         answer(actor, message.id, "refused", failure_from(error))
         return
@@ -224,7 +226,7 @@ def _give(actor: "Resident", message: Sent) -> bool:
     # One that was terminated in the middle of a step stays busy, and can still be revived.
     if actor.behaviour.busy and type(message) is Signal and actor.head.phase != ENDED:
         return False
-    if message.id.startswith(RESERVED_PREFIX):
+    if _is_from_parent(message):
         actor.head.owed_to_parent += (message.id,)
     return turns.take(actor, message)
 
@@ -260,6 +262,10 @@ def _will_read(head: Head, message: Sent) -> bool:
         # A child has had its one ending reported, so only a root can be revived.
         return message.revives and head.phase == ENDED and not head.parent
     return head.phase == CLEANUP or (head.phase == DRAINING and head.wants_cleanup)
+
+
+def _is_from_parent(message: Sent) -> bool:
+    return message.id.startswith(RESERVED_PREFIX)
 
 
 def _has_ended(head: Head) -> ActorEnded:

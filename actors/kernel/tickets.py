@@ -12,7 +12,7 @@ from cuebook.journal.outcomes import Failure
 
 
 class Ticket:
-    __slots__ = ("actor", "delivery", "open", "refusal", "reply_to", "settle")
+    __slots__ = ("actor", "delivery", "open", "refusal", "repeated", "reply_to", "settle")
 
     def __init__(self, reply_to: ReplyTo | None, actor: int, settle: bool) -> None:
         self.reply_to = reply_to
@@ -23,6 +23,8 @@ class Ticket:
         self.delivery: str | None = None
         """`None` unless the request is a send."""
         self.refusal: Failure | None = None
+        self.repeated = False
+        """Another sender has been told that this send is in hand."""
 
 
 class Tickets:
@@ -59,6 +61,11 @@ class Tickets:
     def sender(self, actor: int, event_id: str) -> Ticket | None:
         senders = self._senders.get(actor)
         return senders.get(event_id) if senders else None
+
+    def may_refuse(self, actor: int, event_id: str) -> bool:
+        """Whether all who made this send would hear of a refusal."""
+        ticket = self.sender(actor, event_id)
+        return ticket is not None and not ticket.repeated
 
     def delivered(self, actor: int, event_id: str, delivery: str) -> Ticket | None:
         senders = self._senders.get(actor)
