@@ -31,7 +31,7 @@ class Purger:
         """Actors started since the last slice. It grows by as many, so that purging keeps up."""
 
     def begin(self, root: "Resident") -> None:
-        self._store.delete(tables.root_key(root.head.namespace, root.head.key))
+        self._shard.tables.drop_root_id(root.head)
         self._store.put(one(tables.PURGING, root.head.id), b"")
         self._shard.retention.forget(root.head)
         self._delete_head(root)

@@ -8,14 +8,14 @@ from cuebook.actors.kernel import requests
 from cuebook.actors.kernel.errors import BadToken, NotFound
 from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.requests import Page, Query, Summary, summarise
-from cuebook.actors.kernel.tables import Tables, Timer
+from cuebook.actors.kernel.tables import Tables, Timer, labels
 from cuebook.actors.kernel.tokens import SIGNING_SECRET, Claim, Signer
 from cuebook.journal.keys import parse_child_key
 from cuebook.journal.outcomes import Status
 
 # Pages are small enough that a long listing never holds up the shard.
 _PAGE = 256
-_FILTERED_PAGE = 4096
+_STRETCH = 32
 
 
 class Queries:
@@ -81,21 +81,30 @@ class Queries:
         annotations: dict[str, str] | None,
         after: int,
     ) -> Page:
-        limit = _FILTERED_PAGE if namespace is not None or annotations else _PAGE
-        rows = [
-            row
-            for status in statuses or Status
-            for row in self._tables.listed(status, after, limit)
-        ]
-        rows.sort()
-        wanted = (annotations or {}).items()
+        """The listing is read in short stretches, each from the next root that has every label."""
+        wanted, index = (annotations or {}).items(), labels(namespace, annotations or {})
+        stretch = _STRETCH if index else _PAGE
         found: list[Summary] = []
-        for row in rows[:limit]:
-            if namespace in (None, row.namespace) and wanted <= row.annotations.items():
-                found.append(summarise(self.head(row.id)))
-                if len(found) == _PAGE:
-                    return Page(found, row.id)
-        return Page(found, rows[limit - 1].id if len(rows) >= limit else None)
+        for _ in range(_PAGE // stretch):
+            for label in index:
+                if (first := self._tables.next_labelled(label, after)) is None:
+                    return Page(found, None)
+                after = first - 1
+            rows = [
+                row
+                for status in statuses or Status
+                for row in self._tables.listed(status, after, stretch)
+            ]
+            rows.sort()
+            found += [
+                summarise(self.head(row.id))
+                for row in rows[:stretch]
+                if namespace in (None, row.namespace) and wanted <= row.annotations.items()
+            ]
+            if len(rows) < stretch:
+                return Page(found, None)
+            after = rows[stretch - 1].id
+        return Page(found, after)
 
     def _children(self, actor: int, statuses: Sequence[str] | None, after: int) -> Page:
         self.head(actor)

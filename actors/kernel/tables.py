@@ -29,6 +29,7 @@ CHANNELS = b"n"  # actor, position of the run's start, name
 OPS = b"o"  # actor, op: an open op that is not in the head
 PURGING = b"p"  # actor: unreachable, and still to be deleted
 HELD = b"q"  # actor, queue and number: held mail
+LABELS = b"r"  # hash of an annotation or a namespace, root: a root that has it
 SNAPSHOTS = b"s"  # actor: a position, and the behaviour's state there
 TIMERS = b"t"  # due, actor, op
 USERS = b"u"  # hash: how many actors and catalogues use that blob
@@ -124,6 +125,17 @@ class Tables:
 
     def put_root_id(self, head: Head) -> None:
         self.store.put(root_key(head.namespace, head.key), head.id.to_bytes(8))
+        for label in labels(head.namespace, head.annotations):
+            self.store.put(label + head.id.to_bytes(8), b"")
+
+    def drop_root_id(self, head: Head) -> None:
+        self.store.delete(root_key(head.namespace, head.key))
+        for label in labels(head.namespace, head.annotations):
+            self.store.delete(label + head.id.to_bytes(8))
+
+    def next_labelled(self, label: bytes, after: int) -> int | None:
+        rows = self.store.scan(label, 1, label + after.to_bytes(8))
+        return int.from_bytes(rows[0][0][-8:]) if rows else None
 
     def child_id(self, parent: int, op: int) -> int | None:
         data = self.store.get(two(CHILDREN, parent, op))
@@ -234,6 +246,14 @@ class Tables:
 
 def root_key(namespace: str, key: str) -> bytes:
     return b"%b%b\0%b" % (KEYS, namespace.encode(), key.encode(errors="surrogatepass"))
+
+
+def labels(namespace: str | None, annotations: dict[str, str]) -> list[bytes]:
+    """The default namespace has none, so that a plain start writes no more rows."""
+    named = [] if namespace in (None, "default") else [namespace]
+    return [
+        LABELS + blake2b(pack(it), digest_size=8).digest() for it in (*named, *annotations.items())
+    ]
 
 
 def timer_key(due: int, actor: int, op: int) -> bytes:
