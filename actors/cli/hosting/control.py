@@ -17,6 +17,7 @@ from cuebook.actors.cli.exits import WrongCall
 from cuebook.actors.cli.hosting.owners import idle_owner
 from cuebook.actors.cli.hosting.starting import event_data
 from cuebook.actors.cli.inspection.reader import Reader
+from cuebook.actors.cli.inspection.shards import shard_of
 from cuebook.actors.cli.output import terminal
 from cuebook.actors.cli.sources.application import Application
 from cuebook.actors.cli.sources.files import Deployment
@@ -57,7 +58,7 @@ def controlling(store: Path) -> Iterator[Control]:
 def command(
     order: Callable[[Handle], object], *, key: str, namespace: str, store: Path, as_json: bool
 ) -> None:
-    with controlling(store) as control:
+    with controlling(shard_of(store, namespace, key)) as control:
         handle = control.system.get(key, namespace=namespace)
         order(handle)
         control.settle()
@@ -75,7 +76,7 @@ def send_to(
     store: Path,
     as_json: bool,
 ) -> None:
-    with controlling(store) as control:
+    with controlling(shard_of(store, namespace, key)) as control:
         handle = control.system.get(key, namespace=namespace)
         if handle.info().kind == CHART:
             event = Event(name, event_data(name, value))

@@ -1,5 +1,6 @@
 """A source file, standing in for the pinned code of the script or machine that it would replace."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from cuebook.actors.api.linker import Catalogue
@@ -28,14 +29,13 @@ class NewCode:
 
     def __init__(
         self,
-        reader: Reader,
+        readers: Sequence[Reader],
         path: Path,
         application: Application,
         name: str | None,
         top: Head | None,
     ) -> None:
         self.path = path
-        self._reader = reader
         self._application = application
         self._language = language_of(path)
         self._programs: dict[tuple[str, bytes], Program] = {}
@@ -45,20 +45,20 @@ class NewCode:
             self._own_names, self._flow = [path.name], workflow.read_flow(path)
         if name is None and top is not None and top.language == self._language:
             name = top.name
-        self.names = [name] if name else self._namesakes()
+        self.names = [name] if name else self._namesakes(readers)
 
     def replaces(self, head: Head) -> bool:
         return head.language == self._language and head.name in self.names
 
-    def program(self, head: Head) -> Program:
+    def program(self, head: Head, reader: Reader) -> Program:
         if (key := (head.name, head.catalogue)) not in self._programs:
-            catalogue = Catalogue(*unpack(self._reader.blob(head.catalogue)))
+            catalogue = Catalogue(*unpack(reader.blob(head.catalogue)))
             build = self._machine if self._language == CHART else self._script
-            self._programs[key] = build(head, catalogue)
+            self._programs[key] = build(head, catalogue, reader)
         return self._programs[key]
 
-    def _script(self, head: Head, catalogue: Catalogue) -> Program:
-        pinned = unpack(self._reader.blob(catalogue.modules))
+    def _script(self, head: Head, catalogue: Catalogue, reader: Reader) -> Program:
+        pinned = unpack(reader.blob(catalogue.modules))
         modules = {name: ModuleSpec(*spec) for name, spec in pinned.items()}
         for name, spec in self._application.specs().items():
             # A secret is sealed differently each time, so only the recorded one can agree.
@@ -69,16 +69,16 @@ class NewCode:
         limits = Limits(**catalogue.limits)
         return workflow.load(workflow.pin(source, self.path.name, files, modules, limits))
 
-    def _machine(self, head: Head, catalogue: Catalogue) -> Program:
+    def _machine(self, head: Head, catalogue: Catalogue, reader: Reader) -> Program:
         name = read_machine(self.path, head.name if head.name in self._own_names else None).id
         # A handler that was given as a callable kept its name, even where the file binds it.
-        recorded = chart.load(unpack(self._reader.blob(head.code))[1]).definition
+        recorded = chart.load(unpack(reader.blob(head.code))[1]).definition
         actions = {handler: handler for handler in recorded.action_names() if "." not in handler}
         machine = definition_from_dsl_file(self.path, name, actions=actions, require_actions=False)
         return chart.load(chart.pin(machine, Limits(**catalogue.limits)))
 
-    def _namesakes(self) -> list[str]:
-        recorded = sorted(self._recorded_names())
+    def _namesakes(self, readers: Sequence[Reader]) -> list[str]:
+        recorded = sorted({name for reader in readers for name in self._recorded_names(reader)})
         if shared := [name for name in self._own_names if name in recorded]:
             return shared
         if len(recorded) == 1:
@@ -89,10 +89,10 @@ class NewCode:
             f"say with --name what the file replaces ({listed})"
         )
 
-    def _recorded_names(self) -> set[str]:
+    def _recorded_names(self, reader: Reader) -> set[str]:
         names: set[str] = set()
-        self._reader.backend.on_damaged_row = lambda _: None  # Replaying reports those.
-        for _, row in self._reader.rows(HEADS):
+        reader.backend.on_damaged_row = lambda _: None  # Replaying reports those.
+        for _, row in reader.rows(HEADS):
             if (head := unpack_head(row)).language == self._language:
                 names.add(head.name)
                 if names.issuperset(self._own_names):

@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
-from cuebook.actors.cli.exits import WrongCall, blaming_the_path
+from cuebook.actors.cli.exits import blaming_the_path
 from cuebook.actors.kernel.head import ENDED, Head
 from cuebook.actors.kernel.queries import Queries
 from cuebook.actors.kernel.requests import ListRoots, Summary
 from cuebook.actors.kernel.tables import HEADS, Tables
-from cuebook.actors.remote.layout import read_manifest, shard_directory
 from cuebook.journal.errors import StoreDamaged
 from cuebook.journal.stores import LmdbBackend, Store
 
@@ -26,8 +25,6 @@ class Reader:
     """Use `tables` and `queries` only inside `with reader.snapshot():`, which does not nest."""
 
     def __init__(self, path: Path) -> None:
-        if read_manifest(path) is not None:
-            raise WrongCall(f"{path} is sharded: name one shard, as in {shard_directory(path, 0)}")
         with blaming_the_path():
             self.backend = LmdbBackend(path, owner=False)
         self.store = Store(self.backend)

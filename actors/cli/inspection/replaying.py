@@ -15,6 +15,7 @@ from cuebook.actors.kernel.replay import Divergence, Replay
 from cuebook.actors.kernel.tables import HEADS
 from cuebook.journal.behaviour import Program
 from cuebook.journal.errors import CuebookError, StoreDamaged
+from cuebook.journal.stores.records import failed_checksum
 
 _MOST_PROGRAMS = 256
 
@@ -65,7 +66,7 @@ class Replayer:
                 yield None if head is None else self._check(head)
         for row in dict.fromkeys(damaged):
             if row.startswith(HEADS):
-                yield Check(None, error=f"record {row.hex()} fails its checksum")
+                yield Check(None, error=failed_checksum(row))
 
     def stop_at(self, head: Head, position: int) -> Moment:
         if position >= head.position:
@@ -102,7 +103,8 @@ class Replayer:
         read = partial(self._reader.history_page, head.id)
         if self._new_code is None:
             return Replay(read, lambda start: self._pinned(start.code), first)
-        program: Program = self._new_code.program(head)  # If it will not compile, nothing goes on.
+        # If it will not compile, nothing goes on.
+        program: Program = self._new_code.program(head, self._reader)
         return Replay(read, lambda _: program, first)
 
 

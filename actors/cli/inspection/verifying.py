@@ -1,7 +1,7 @@
 """Checks a store from its pages up: their structure, each row's checksum, and each link.
 
-The rows are read a page at a time, so a live owner can change them in between. Each row is
-therefore read again, with all that it links to, as of one commit.
+The rows are read a page at a time, and a live owner can change them in between. So each page is
+checked, with all that it links to, as of one commit.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,7 +15,9 @@ from cuebook.actors.kernel.mail import Alarm, unpack_mail
 from cuebook.actors.kernel.tables import Tables, one, timer_key
 from cuebook.journal.entries import unpack_entry
 from cuebook.journal.errors import StoreDamaged
+from cuebook.journal.stores.records import failed_checksum
 
+_PAGE = 128
 _HISTORIES = b"h"
 _BY_ACTOR = frozenset(
     {
@@ -56,6 +58,7 @@ class Verifier:
             tables.CHILDREN: self._check_pointer,
             tables.HEADS: self._check_actor,
             tables.KEYS: self._check_pointer,
+            tables.LABELS: self._check_listing,
             tables.LISTING: self._check_listing,
             tables.MAILBOXES: self._check_mail,
         }
@@ -74,26 +77,32 @@ class Verifier:
             self._faults = {(None, f"the file is damaged: {each}"): None for each in problems}
             return
         backend.on_damaged_row = self._damaged.setdefault
-        for row, _ in self._reader.rows(b""):
-            self.records += 1
-            self._check_row(row)
-            if row.startswith(tables.HEADS):
-                yield _number(row)
+        after = None
+        while rows := self._check_page(after):
+            self.records += len(rows)
+            after = rows[-1]
+            for row in rows:
+                if row.startswith(tables.HEADS):
+                    self._attempt(row, self._check_history, _number(row))
+                    yield _number(row)
         self.records += len(self._damaged)
         for row in self._damaged:
-            self._faults[_owner(row), _bad_checksum(row)] = None
+            self._faults[_owner(row), failed_checksum(row)] = None
 
     def faults(self) -> list[Fault]:
         names = self._names({actor for actor, _ in self._faults if actor is not None})
         return [Fault(problem, *names.get(actor, ())) for actor, problem in self._faults]
 
-    def _check_row(self, row: bytes) -> None:
+    def _check_page(self, after: bytes | None) -> list[bytes]:
+        with self._reader.snapshot():
+            page = self._reader.store.scan(b"", _PAGE, after)
+            for row, value in page:
+                self._attempt(row, self._checks.get(row[:1], self._check_belonging), row, value)
+        return [row for row, _ in page]
+
+    def _attempt(self, row: bytes, check: Callable[..., None], *args: object) -> None:
         try:
-            with self._reader.snapshot():
-                if (value := self._reader.store.get(row)) is not None:
-                    self._checks.get(row[:1], self._check_belonging)(row, value)
-            if row.startswith(tables.HEADS):
-                self._check_history(_number(row))
+            check(*args)
         except StoreDamaged as error:
             problem = str(error).removeprefix(f"{self._reader.backend.path} is damaged: ")
             self._faults[_owner(row), problem] = None
@@ -128,6 +137,9 @@ class Verifier:
             _require(found == head.id, "its key does not lead to it")
             listed = self._tables.listed(head.status, head.id - 1, 1)
             _require([each.id for each in listed] == [head.id], "it is missing from the listing")
+            for label in tables.labels(head.namespace, head.annotations):
+                found = self._tables.next_labelled(label, head.id - 1)
+                _require(found == head.id, "a listing by namespace or annotation would miss it")
         elif not self._is_being_purged(head.id):
             found = self._tables.child_id(head.parent, head.parent_op)
             _require(found == head.id, "its parent does not list it")
@@ -188,10 +200,6 @@ class Verifier:
 def _require(holds: bool, problem: str) -> None:
     if not holds:
         raise StoreDamaged(problem)
-
-
-def _bad_checksum(row: bytes) -> str:
-    return f"record {row.hex()} fails its checksum"
 
 
 def _number(row: bytes) -> int:

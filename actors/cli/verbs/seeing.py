@@ -40,11 +40,11 @@ def ls(
     Example:
       cuebook ls --status failed --annotation team=billing
     """
-    from cuebook.actors.cli.inspection.reader import Reader
+    from cuebook.actors.cli.inspection.shards import all_roots, reading
     from cuebook.actors.cli.views.listing import print_listing
 
-    with Reader(store) as reader:
-        roots = reader.roots(statuses or None, namespace, dict(annotations))
+    with reading(store) as readers:
+        roots = all_roots(readers, statuses or None, namespace, dict(annotations))
         print_listing(roots, None if everything else limit, as_json)
 
 
@@ -71,14 +71,15 @@ def tree(
       cuebook tree deploy-42
     """
     from cuebook.actors.cli.inspection.family import read_family
-    from cuebook.actors.cli.inspection.reader import Reader
+    from cuebook.actors.cli.inspection.shards import reading
     from cuebook.actors.cli.views.tree import print_forest, print_tree
 
     width = None if everything else width or (1000 if as_json else 20)
-    with Reader(store) as reader:
+    with reading(store, namespace, key) as readers:
         if key is None:
-            print_forest(reader, width, as_json)
+            print_forest(readers, width, as_json)
         else:
+            (reader,) = readers
             print_tree(read_family(reader, [reader.find(namespace, key)], width)[0], as_json)
 
 
@@ -92,11 +93,11 @@ def show(key: str, tokens: bool, namespace: str, store: Path, as_json: bool) -> 
     Example:
       cuebook show pay-A1
     """
-    from cuebook.actors.cli.inspection.reader import Reader
+    from cuebook.actors.cli.inspection.shards import reading
     from cuebook.actors.cli.inspection.state import read_state
     from cuebook.actors.cli.views.state import print_state
 
-    with Reader(store) as reader:
+    with reading(store, namespace, key) as (reader,):
         print_state(read_state(reader, namespace, key, with_tokens=tokens), as_json)
 
 
@@ -128,10 +129,10 @@ def history(
     Example:
       cuebook history pay-A1 --follow
     """
-    from cuebook.actors.cli.inspection.reader import Reader
+    from cuebook.actors.cli.inspection.shards import reading
     from cuebook.actors.cli.views.history import print_history
 
-    with Reader(store) as reader:
+    with reading(store, namespace, key) as (reader,):
         head = reader.find(namespace, key)
         first = head.run_position if first is None else first
         entries = reader.follow(head, first) if follow else reader.entries(head, first)
@@ -153,11 +154,11 @@ def report(key: str, output: str | None, namespace: str, store: Path, as_json: b
     Example:
       cuebook report deploy-42 -o deploy-42.html
     """
-    from cuebook.actors.cli.inspection.reader import Reader
+    from cuebook.actors.cli.inspection.shards import reading
     from cuebook.actors.cli.inspection.timeline import read_timeline
     from cuebook.actors.cli.views.report import write_report
 
-    with Reader(store) as reader:
+    with reading(store, namespace, key) as (reader,):
         timeline = read_timeline(reader, reader.find(namespace, key))
     write_report(timeline, output, as_json)
 
@@ -200,20 +201,21 @@ def replay(
         raise click.UsageError("--name and --module need --against")
 
     from cuebook.actors.cli.inspection.new_code import NewCode
-    from cuebook.actors.cli.inspection.reader import Reader
     from cuebook.actors.cli.inspection.replaying import Replayer
+    from cuebook.actors.cli.inspection.shards import reading
     from cuebook.actors.cli.sources.application import load_application
     from cuebook.actors.cli.views.replay import print_checks, print_moment
 
-    with Reader(store) as reader:
-        head = None if key is None else reader.find(namespace, key)
+    with reading(store, namespace, key) as readers:
+        head = None if key is None else readers[0].find(namespace, key)
         application = load_application(modules)
-        new_code = NewCode(reader, against, application, name, head) if against else None
-        replayer = Replayer(reader, new_code)
+        new_code = NewCode(readers, against, application, name, head) if against else None
+        replayers = [Replayer(reader, new_code) for reader in readers]
         if head is not None and to is not None:
-            agreed = print_moment(replayer.stop_at(head, to), new_code, as_json)
+            agreed = print_moment(replayers[0].stop_at(head, to), new_code, as_json)
         else:
-            total = reader.actor_count() if head is None else None
-            agreed = print_checks(replayer.check_all(head), total, new_code, as_json)
+            total = sum(reader.actor_count() for reader in readers) if head is None else None
+            checks = (check for replayer in replayers for check in replayer.check_all(head))
+            agreed = print_checks(checks, total, new_code, as_json)
     if not agreed:
         raise SystemExit(FAILED)

@@ -65,13 +65,13 @@ def render(
       cuebook render order-7
     """
     from cuebook.actors.cli.inspection.charts import read_chart
-    from cuebook.actors.cli.inspection.reader import Reader
+    from cuebook.actors.cli.inspection.shards import reading
     from cuebook.actors.cli.sources.files import CHART_SUFFIX, read_machine
     from cuebook.actors.cli.views.source import print_diagram
 
     if target.lower().endswith(CHART_SUFFIX):
         definition, active = read_machine(Path(target), name), list[str]()
     else:
-        with Reader(store) as reader:
+        with reading(store, namespace, target) as (reader,):
             definition, active = read_chart(reader, reader.find(namespace, target))
     print_diagram(definition, active, "mermaid" if mermaid else notation, as_json)

@@ -56,7 +56,7 @@ def situation(info: Info) -> str:
     if info.kind == CHART:
         return shortened(f"in {info.active_path}" + (f": {info.outcome}" if info.outcome else ""))
     too_long = len(info.summary.value or b"") > 1 << 16
-    return "" if too_long else f"= {value_text(result_of(info), 60)}"
+    return "" if too_long else f"returned {value_text(result_of(info), 60)}"
 
 
 def counts_text(counts: Counter[str]) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cuebook.actors.cli.inspection.backup import Backup
 from cuebook.actors.cli.inspection.reader import Reader
+from cuebook.actors.cli.inspection.shards import all_shards
 from cuebook.actors.cli.inspection.verifying import Fault, Verifier
 from cuebook.actors.cli.output import terminal
 from cuebook.actors.cli.output.progress import with_progress
@@ -14,13 +15,18 @@ from cuebook.journal.errors import StoreDamaged
 def print_verification(store: Path, as_json: bool) -> bool:
     """Say whether the store is sound."""
     actors = records = 0
-    try:
-        with Reader(store) as reader:
-            verifier = Verifier(reader)
-            actors = sum(1 for _ in with_progress(verifier.run(), "Verifying", verifier.expected()))
-            faults, records = verifier.faults(), verifier.records
-    except StoreDamaged as error:  # in its format number or its log, which every read needs
-        faults = [Fault(str(error))]
+    faults: list[Fault] = []
+    for shard in all_shards(store):
+        try:
+            with Reader(shard) as reader:
+                verifier = Verifier(reader)
+                checked = with_progress(verifier.run(), "Verifying", verifier.expected())
+                actors += sum(1 for _ in checked)
+                found, records = verifier.faults(), records + verifier.records
+        except StoreDamaged as error:  # in its format number or its log, which every read needs
+            found = [Fault(str(error))]
+        place = "" if shard == store else f"{shard.name}: "
+        faults += [fault._replace(problem=place + fault.problem) for fault in found]
     if as_json:
         problems = [fault._asdict() for fault in faults]
         terminal.say_json(

@@ -90,9 +90,8 @@ class _Page:
         facts += [f"{recorded} to the last message", *map("=".join, top.annotations.items())]
         yield f'<p class="facts">{_text(" · ".join(facts))}</p><p>{_text(situation(top))}</p>'
         counts = Counter(info.status for info in self._infos)
-        yield f"<p>{counted(len(tracks), 'actor')}:"
-        yield from (f"{count:,} {_badge(status)}" for status, count in sorted(counts.items()))
-        yield "</p>"
+        by_status = (f"{count:,} {_badge(status)}" for status, count in sorted(counts.items()))
+        yield f"<p>{counted(len(tracks), 'actor')}: {', '.join(by_status)}</p>"
         if self._timeline.is_cut:
             yield f"<p>Only the first {MOST_ACTORS:,} actors of the tree are shown.</p>"
         failed = [each for each in self._infos[1:] if each.status in ("FAILED", "TIMED_OUT")]

@@ -6,6 +6,7 @@ from typing import Any
 from cuebook.actors.api.info import Info
 from cuebook.actors.cli.inspection.family import Family, read_family
 from cuebook.actors.cli.inspection.reader import Reader
+from cuebook.actors.cli.inspection.shards import all_roots
 from cuebook.actors.cli.output import terminal
 from cuebook.actors.cli.output.terminal import faint
 from cuebook.actors.cli.views.actors import counts_text, outline, situation, status_label
@@ -19,10 +20,13 @@ def print_tree(family: Family, as_json: bool) -> None:
         _print_branch(family, "", "")
 
 
-def print_forest(reader: Reader, width: int | None, as_json: bool) -> None:
-    roots = reader.roots()
-    heads = [head for root in islice(roots, width) if (head := reader.head(root.id))]
-    families = read_family(reader, heads, width)
+def print_forest(readers: list[Reader], width: int | None, as_json: bool) -> None:
+    roots = all_roots(readers)
+    shown, families = list(islice(roots, width)), list[Family]()
+    for shard, reader in enumerate(readers):
+        own = [root.id for root in shown if root.placement % len(readers) == shard]
+        families += read_family(reader, [head for head in map(reader.head, own) if head], width)
+    families.sort(key=lambda family: family.head.created)
     if as_json:
         terminal.say_json_list(map(_as_json, families))
     else:
