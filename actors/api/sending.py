@@ -13,7 +13,7 @@ from cuebook.actors.kernel.requests import Receipt
 from cuebook.dsl.definition import Definition
 from cuebook.journal.codec import EMPTY_DICT, EMPTY_LIST, Packed, same_but_for_secrets
 from cuebook.journal.codec import encode as encode_value
-from cuebook.journal.keys import RESERVED_PREFIX
+from cuebook.journal.keys import RESERVED_PREFIX, parse_child_key
 from cuebook.journal.limits import over_limit
 from cuebook.journal.messages import Signal
 from cuebook.journal.outcomes import CHART, WORKFLOW
@@ -62,10 +62,12 @@ def checked_id(text: object, what: str) -> str:
 
 
 def placement_of(namespace: object, key: object) -> int:
-    """A stable hash that decides a root's shard."""
+    """A stable hash that decides a root's shard. A child's key holds its root's."""
     namespace = checked_namespace(namespace)
     if not isinstance(key, str):
         raise bad_argument("key", key, "a string")
+    if (child := parse_child_key(key)) is not None:
+        return child[0]
     return crc32(f"{namespace}\0{key}".encode(errors="surrogatepass"))
 
 

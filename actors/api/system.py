@@ -35,7 +35,6 @@ from cuebook.actors.vault import KEY_VARIABLE
 from cuebook.dsl import Definition, MachineResolver
 from cuebook.journal.codec import EMPTY_LIST
 from cuebook.journal.errors import StoreError
-from cuebook.journal.keys import parse_child_key
 from cuebook.journal.limits import Limits
 from cuebook.journal.outcomes import CHART
 from cuebook.journal.stores import LmdbBackend
@@ -256,8 +255,6 @@ class ActorSystem:
     def get(self, key: str, *, namespace: str = "default", block: bool = True) -> Any:
         """A root or a child, by its key."""
         placement = sending.placement_of(namespace, key)
-        if (child := parse_child_key(key)) is not None:
-            placement = child[0]
         handle = partial(Handle, self._link)
         return outcome(
             Address(self._link, placement).ask(requests.Find(namespace, key), handle), block

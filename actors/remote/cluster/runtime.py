@@ -36,6 +36,7 @@ def start_privately() -> None:
     os.environ.setdefault("RAY_worker_niceness", "0")
     # Ray has read the environment already, when it was imported.
     ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
+    ray._raylet.Config.initialize("")  # type: ignore[attr-defined]
     ray.init("local", include_dashboard=False, logging_level=logging.WARNING)
 
 
