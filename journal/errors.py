@@ -27,3 +27,8 @@ class StoreBusy(StoreError):
 
 class StoreDamaged(StoreError):
     """Stored bytes are not what was written."""
+
+
+def is_passing(error: Exception) -> bool:
+    """Whether it is the disk's trouble, such as being full, and so no actor's fault."""
+    return isinstance(error, StoreError) and not isinstance(error, StoreDamaged)

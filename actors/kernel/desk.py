@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 _QUERIES = frozenset(get_args(requests.Query))
 _FROM_THE_RUNNER = (requests.Began, requests.Landed)
-# Asking these again is harmless, so a failed commit need not fail them.
-_PATIENT = (requests.AwaitEnd, requests.AwaitIdle)
+# These write nothing, so a failed commit need not fail them.
+_PATIENT = (requests.AwaitEnd, requests.AwaitIdle, requests.GetStats)
 
 
 class Desk:
@@ -76,11 +76,7 @@ class Desk:
             if ticket.reply_to is not None:
                 receipt = partial(self._receipt, ticket.actor, ticket.delivery, ticket.refusal)
                 self._answers.append((ticket.reply_to, receipt))
-        for actor in self._ended:
-            if actor.head.phase == ENDED:
-                for reply_to in self._end_waiters.pop(actor.head.id, ()):
-                    reply_to.set(summarise(actor.head))
-        self._ended.clear()
+        self._answer_end_waiters()
         if self._tree_waiters:
             self._answer_tree_waiters()
         self._give_answers()
@@ -94,7 +90,11 @@ class Desk:
     def roll_back(self, error: Exception, *, try_again: bool) -> None:
         """Deal with the uncommitted batch. The store has been rolled back."""
         self._answers.clear()
-        self._ended.clear()
+        # A commit can land and still raise, so ask the store about those that seemed to end.
+        ended, self._ended = self._ended, []
+        for actor in ended:
+            for reply_to in self._end_waiters.pop(actor.head.id, ()):
+                self._wait_on(requests.AwaitEnd(actor.head.id), reply_to)
         in_batch = {id(envelope.reply_to) for envelope in self._batch}
         for ticket in self._shard.tickets.unanswered:
             if id(ticket.reply_to) not in in_batch:  # It is durable, and will still take effect.
@@ -113,12 +113,15 @@ class Desk:
                 fail(reply_to, error)
             elif type(request) in _QUERIES:
                 self._answer_later(reply_to, self.queries.answer, request)
-            elif try_again or reply_to is None or isinstance(request, _PATIENT):
+            elif isinstance(request, _PATIENT):
+                self._wait_on(request, reply_to)
+            elif try_again or reply_to is None:
                 again.append(envelope)
             else:
                 fail(reply_to, error)
         self.intake.extendleft(reversed(again))
         self._batch, self._current = [], None
+        self._answer_end_waiters()
         self._give_answers()
 
     @property
@@ -129,15 +132,35 @@ class Desk:
         for reply_to in self._end_waiters.pop(actor_id, ()):
             fail(reply_to, error)
 
-    def close(self, error: Exception) -> None:
+    def fail_all_waiters(self, error: Exception) -> None:
         for reply_to in (
-            *(envelope.reply_to for envelope in (*self._batch, *self.intake)),
-            *(ticket.reply_to for ticket in self._shard.tickets.unanswered),
             *(each for waiters in self._end_waiters.values() for each in waiters),
             *(each for each, _ in (*self._idle_waiters, *self._tree_waiters)),
             *(each for each, _ in self._purge_waiters),
         ):
             fail(reply_to, error)
+        self._end_waiters.clear()
+        self._idle_waiters, self._tree_waiters, self._purge_waiters = [], [], []
+
+    def fail_everyone(self, error: Exception) -> None:
+        for envelope in (*self._batch, *self.intake):
+            fail(envelope.reply_to, error)
+        for ticket in self._shard.tickets.unanswered:
+            fail(ticket.reply_to, error)
+        self.fail_all_waiters(error)
+
+    def _wait_on(self, request: object, reply_to: ReplyTo) -> None:
+        try:
+            _HANDLERS[type(request)](self, request, reply_to)
+        except CuebookError as error:
+            fail(reply_to, error)
+
+    def _answer_end_waiters(self) -> None:
+        for actor in self._ended:
+            if actor.head.phase == ENDED:
+                for reply_to in self._end_waiters.pop(actor.head.id, ()):
+                    reply_to.set(summarise(actor.head))
+        self._ended.clear()
 
     def _answer_later(
         self, reply_to: ReplyTo | None, answer: Callable[..., Any], *args: Any
@@ -184,19 +207,19 @@ class Desk:
     def _receipt(self, actor_id: int, *rest: Any) -> Receipt:
         return Receipt(self._summary(actor_id), *rest)
 
-    def _already_started(self, actor_id: int) -> Receipt:
-        first: Any
-        if history := self._shard.store.history(actor_id, 0):
-            first = unpack_entry(history[0]).message
-        else:
-            first = self._shard.residents.require(actor_id).actor_inbox[0].message
+    def _answer_repeated_start(self, actor_id: int, reply_to: ReplyTo) -> None:
+        """The actor is read now, because a purge may share this commit."""
+        actor = self._shard.residents.require(actor_id)
+        history = self._shard.store.history(actor_id, 0)
+        first: Any = (unpack_entry(history[0]) if history else actor.actor_inbox[0]).message
         assert type(first) is Start
-        return Receipt(self._summary(actor_id), first_start=(first.args, first.kwargs))
+        arguments = first.args, first.kwargs
+        self._answer_later(reply_to, lambda: Receipt(summarise(actor.head), first_start=arguments))
 
     def _start_root(self, request: requests.StartRoot, reply_to: ReplyTo) -> None:
         shard = self._shard
         if (existing := shard.tables.root_id(request.namespace, request.key)) is not None:
-            self._answer_later(reply_to, self._already_started, existing)
+            self._answer_repeated_start(existing, reply_to)
             return
         actor = starting.new_root(shard, request)
         shard.tickets.issue(reply_to, actor.head.id, request.settle)
@@ -206,6 +229,8 @@ class Desk:
         shard, message = self._shard, request.message
         actor = shard.residents.require(request.actor)
         if shard.tables.has_seen(actor.head, message.id):
+            if (first := shard.tickets.sender(request.actor, message.id)) is not None:
+                first.repeated = True
             self._answer_later(reply_to, self._receipt, request.actor, "duplicate")
             return
         delivery.check_sendable(actor, message)

@@ -8,7 +8,7 @@ A shard has no thread of its own. `ShardActor` gives it one; a simulation calls 
 """
 
 from collections import deque
-from logging import ERROR
+from logging import ERROR, WARNING
 from time import perf_counter_ns
 
 from cuebook.actors.kernel.code import Code
@@ -27,7 +27,7 @@ from cuebook.actors.kernel.tables import AWAKE, Tables
 from cuebook.actors.kernel.tickets import Tickets
 from cuebook.actors.kernel.timers import Timers
 from cuebook.actors.kernel.tokens import SIGNING_SECRET
-from cuebook.journal.errors import CuebookError, StoreDamaged, StoreError
+from cuebook.journal.errors import CuebookError, StoreDamaged, StoreError, is_passing
 from cuebook.journal.limits import Limits
 from cuebook.journal.stores import Store
 
@@ -74,6 +74,7 @@ class Shard:
         self.launches_actions = True
         self.failure: Exception | None = None
         """Why the last batch could not be committed."""
+        self._logged_failures: set[str] = set()  # since the last commit
         self._commits = 0
         self._commit_ns: deque[int] = deque(maxlen=1024)
         self._load()
@@ -115,7 +116,7 @@ class Shard:
             self.residents.close()
         finally:
             self.store.close()
-            self.desk.close(SystemClosed("the system was closed before it could answer"))
+            self.desk.fail_everyone(SystemClosed("the system was closed before it could answer"))
 
     def _load(self) -> None:
         self.tickets = Tickets()
@@ -157,6 +158,9 @@ class Shard:
         if self.store.commit():
             self._commit_ns.append(perf_counter_ns() - began)
             self._commits += 1
+            if self._logged_failures:
+                self._logged_failures.clear()
+                log_now(WARNING, "store_recovered")
         self.log.committed()
         self.flights.committed(launch=self.launches_actions)
         self.desk.committed()
@@ -165,21 +169,29 @@ class Shard:
 
     def _roll_back(self, cause: Exception) -> None:
         error = cause if isinstance(cause, CuebookError) else _internal_error(cause)
-        culprit, self.suspect = self.suspect, 0
+        passing = is_passing(error)
+        culprit, self.suspect = 0 if passing else self.suspect, 0
         isolated = bool(culprit) or self.desk.choked_on_request
         if culprit:
             self.quarantined[culprit] = f"this actor has been set aside: {error}"
             self.desk.fail_waiters(culprit, StoreDamaged(self.quarantined[culprit]))
-        log_now(ERROR, "batch_failed", error=str(error), actor=culprit or None)
+        repeated = not isolated and str(error) in self._logged_failures
+        if not repeated:
+            self._logged_failures.add(str(error))
+            log_now(ERROR, "batch_failed", error=str(error), actor=culprit or None)
         self.failure = error
         self.log.roll_back()
         self.flights.roll_back()
         self.residents.close()
         try:
             self.store.rollback()
+            self.residents = Residents(self)
         except StoreError as unreadable:
             self.failure, isolated = unreadable, False
+            self.desk.fail_everyone(unreadable)  # Without its log, the store would look older.
         self.desk.roll_back(error, try_again=isolated)
+        if repeated and not passing:  # Nothing will move until someone mends it.
+            self.desk.fail_all_waiters(error)
         self.tickets = Tickets()
         self.store.backend.release()
 

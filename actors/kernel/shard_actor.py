@@ -11,9 +11,13 @@ import pykka
 from cuebook.actors.kernel.errors import SystemClosed
 from cuebook.actors.kernel.ports import ReplyTo, fail
 from cuebook.actors.kernel.shard import Shard
+from cuebook.journal.errors import StoreError
 
 _LONGEST_NAP_S = 1.0  # The wall clock can jump, and the nap is timed by another.
+# A retry reloads all that is in flight, so a long one is followed by a longer rest.
 _RETRY_AFTER_FAILURE_S = 0.25
+_REST_PER_FAILED_STEP = 10
+_LONGEST_REST_S = 10
 _MOST_QUEUED_REQUESTS = 8192
 
 
@@ -37,6 +41,7 @@ class ShardActor(pykka.ThreadingActor):
         super().__init__()
         self._room = Condition()
         self._waiting_for_room = 0
+        self._last_step_s = 0.0
         self._thread_id: int | None = None
 
     def run(self, shard: Shard) -> None:
@@ -69,9 +74,14 @@ class ShardActor(pykka.ThreadingActor):
             close = None
             while close is None:
                 close = self._gather(self._nap())
+                began = monotonic()
                 self._shard.step()
+                self._last_step_s = monotonic() - began
                 self._make_room()
             self._let_actions_land(monotonic() + close.grace_s)
+            if self._shard.failure is None:
+                with suppress(StoreError):  # The log is as durable as the rows.
+                    self._shard.store.empty_log()
         finally:
             try:
                 self._shard.close()
@@ -92,7 +102,8 @@ class ShardActor(pykka.ThreadingActor):
     def _nap(self) -> float:
         shard = self._shard
         if shard.failure is not None:
-            return _RETRY_AFTER_FAILURE_S
+            rest = min(self._last_step_s * _REST_PER_FAILED_STEP, _LONGEST_REST_S)
+            return max(rest, _RETRY_AFTER_FAILURE_S)
         if shard.has_work():
             return 0
         due = shard.next_due()

@@ -13,7 +13,7 @@ from cuebook.actors.kernel.replay import Replay, runs_code
 from cuebook.actors.kernel.tables import LATEST_TIME
 from cuebook.journal import effects
 from cuebook.journal.behaviour import Program
-from cuebook.journal.errors import CuebookError, StoreError
+from cuebook.journal.errors import CuebookError, StoreError, is_passing
 from cuebook.journal.keys import RESERVED_PREFIX
 from cuebook.journal.messages import Continue, Message, Note, Signal, Start
 from cuebook.journal.outcomes import Status, failure_from
@@ -71,6 +71,8 @@ def wake(actor: "Resident") -> bool:
         before = actor.waking.position
         awake = actor.waking.advance(head.position, _REPLAY_WORK_PER_SLICE)
     except Exception as error:
+        if is_passing(error):
+            raise
         _get_stuck(actor, error)
         return False
     actor.shard.post.work += (actor.waking.position - before) if awake else _REPLAY_WORK_PER_SLICE

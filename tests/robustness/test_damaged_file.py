@@ -10,6 +10,7 @@ import pytest
 from cuebook.journal.errors import StoreDamaged, StoreError
 from cuebook.journal.stores import LmdbBackend, Store, lmdb_backend
 from tests.robustness.bit_flips import PAGE, build
+from tests.robustness.processes import run_program
 
 _TRANSACTION_AT = 144
 
@@ -24,8 +25,8 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(lmdb_backend, "_WALKED_AT_OPENING_BYTES", 0)
 
 
-def test_no_flipped_bit_in_a_small_store_gives_a_wrong_answer_or_a_crash(run_module):
-    table = run_module("bit_flips", 10)
+def test_no_flipped_bit_in_a_small_store_gives_a_wrong_answer_or_a_crash():
+    table = run_program("bit_flips", 10)
 
     assert {name for row in table.values() for name in row} == {"harmless", "refused", "named"}
 
