@@ -73,10 +73,12 @@ def cut_short(actor: "Resident", number: int, op: Op) -> None:
 def on_attempted(actor: "Resident", attempted: Attempted) -> None:
     shard, head = actor.shard, actor.head
     number, attempt, value, failure, retry_in_ns, park = attempted
+    # Whatever the op says: a commit that closed it may have landed and still raised.
+    if (flight := shard.flights.get(head.id, number)) is not None and flight.attempt == attempt:
+        shard.flights.remove(head.id, number)
     op = shard.tables.op(head, number)
     if op is None or op.kind != ACTION or op.attempt != attempt:
         return
-    shard.flights.remove(head.id, number)
     if failure is None:
         shard.log.event(DEBUG, "action_done", head, action=op.name, attempt=attempt)
     else:
