@@ -8,6 +8,7 @@ from logging import WARNING
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from cuebook.actors.actions.context import running_action
 from cuebook.actors.actions.invocation import Boundary
 from cuebook.actors.actions.module import Module
 from cuebook.actors.actions.runner import Runner
@@ -73,7 +74,7 @@ class Owner:
     ) -> None:
         self.limits = limits
         self._process = os.getpid()
-        self._closed = False
+        self._server: Server | None = None
         self._thread = ShardActor()
         self.clock = _in_nanoseconds(clock)
         modules = _checked(modules)
@@ -106,22 +107,27 @@ class Owner:
             raise
         shard.launches_actions = runs_actions
         machines.on_new_actions = lambda: self._thread.submit(requests.Rebind())
-        self._thread.run(shard)
-        self._server = self._serve(directory) if directory and runs_actions else None
-        if isinstance(clock, DrivenClock):
-            clock.attach(self)
+        self._thread.run(shard, self._stop_listening, self._stop_helpers)
+        try:
+            self._server = self._serve(directory) if directory and runs_actions else None
+            if isinstance(clock, DrivenClock):
+                clock.attach(self)
+        except BaseException:
+            self.close(0)
+            raise
 
     def seal(self, text: str) -> bytes:
         return self._vault.seal(text)
 
     def submit(self, request: object, placement: int, reply: ReplyTo) -> None:
-        if self._closed:
+        # Not before then, or closing would fail the actions that call back while they finish.
+        if self._thread.actor_stopped.is_set():
             raise SystemClosed("the system is closed")
         if os.getpid() != self._process:
             raise SystemClosed("the system was opened before this process forked: connect to it")
         if type(request) is Launch:
             request = self.prepare(request)
-        self._thread.wait_for_room()
+        self._thread.wait_for_room(requests.payload_bytes(request))
         self._thread.submit(request, reply)
 
     def call(self, request: object) -> Any:
@@ -130,16 +136,14 @@ class Owner:
         return reply.get()
 
     def close(self, grace_s: float = CLOSING_GRACE_S) -> None:
-        if os.getpid() == self._process:
-            self._closed = True
-            server, self._server = self._server, None
-            if server is not None:
-                server.stop_listening()
-            self._thread.submit(Close(grace_s))
-            self._thread.actor_stopped.wait()
-            if server is not None:
-                server.close()
-            self._runner.close()
+        """The shard's thread does all of it, so a caller that is interrupted undoes nothing."""
+        if os.getpid() != self._process:
+            return
+        self._thread.submit(Close(grace_s))
+        action = running_action.get()
+        # Closing waits for the running actions, so one of those cannot wait for it.
+        if not self._thread.is_current() and (action is None or action.runner is not self._runner):
+            self._thread.wait_until_closed()
 
     def prepare(self, launch: Launch) -> requests.StartRoot:
         """On the caller's thread, so that compiling never holds up the shard."""
@@ -154,6 +158,15 @@ class Owner:
         except OSError as error:  # Some file systems hold no sockets. The store itself works.
             log_now(WARNING, "socket_unavailable", store=str(directory), error=str(error))
             return None
+
+    def _stop_listening(self) -> None:
+        if self._server is not None:
+            self._server.stop_listening()
+
+    def _stop_helpers(self) -> None:
+        if self._server is not None:
+            self._server.close()
+        self._runner.close()
 
     def _pin(self, launch: Launch) -> Pinned:
         if isinstance(launch.code, Script):

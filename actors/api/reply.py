@@ -1,5 +1,6 @@
 """The future that every waiting call is built on."""
 
+import os
 import sys
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 import pykka
 
 from cuebook.actors.api.errors import WaitTimeout
+from cuebook.actors.kernel.errors import SystemClosed
 
 T = TypeVar("T")
 
@@ -28,6 +30,7 @@ class Reply(pykka.Future[T]):
     ) -> None:
         super().__init__()
         self._convert = convert
+        self._process = os.getpid()
         self._timeout_s = timeout_s
         self._deadline = None if timeout_s is None else monotonic() + timeout_s
         self._outcomes: list[tuple[Any, BaseException | None]] = []  # The first one counts.
@@ -92,6 +95,8 @@ class Reply(pykka.Future[T]):
         return self._outcome()
 
     def _waiting(self) -> AbstractContextManager[None]:
+        if os.getpid() != self._process:
+            raise SystemClosed("this was asked before the process forked, so only the parent hears")
         return _NOTHING_SPECIAL if self.while_waiting is None else self.while_waiting()
 
     def _time_left(self) -> float:

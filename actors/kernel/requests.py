@@ -153,6 +153,21 @@ class Once(NamedTuple):
     request: StartRoot | Send | SendByToken | Command | Purge
 
 
+def payload_bytes(request: object) -> int:
+    """Roughly how much of its caller's data a queued request holds."""
+    if type(request) is StartRoot:
+        pinned = request.pinned
+        source = b"" if pinned.registered_as else pinned.blobs.get(pinned.code, b"")
+        return len(request.args) + len(request.kwargs) + len(source)
+    if type(request) is Send:
+        return len(request.message[2])
+    if type(request) is SendByToken:
+        return len(request.value)
+    if type(request) is Command:
+        return len(getattr(request.control, "reason", None) or b"")
+    return payload_bytes(request.request) if type(request) is Once else 0
+
+
 class Remember(NamedTuple):
     """Store one of the store's few global facts."""
 

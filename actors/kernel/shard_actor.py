@@ -1,9 +1,10 @@
 """The thread that runs a shard."""
 
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
-from threading import Condition, get_ident
-from time import monotonic
+from threading import Lock, get_ident
+from time import monotonic, sleep
 from typing import Any, NamedTuple
 
 import pykka
@@ -19,6 +20,8 @@ _RETRY_AFTER_FAILURE_S = 0.25
 _REST_PER_FAILED_STEP = 10
 _LONGEST_REST_S = 10
 _MOST_QUEUED_REQUESTS = 8192
+_MOST_QUEUED_BYTES = 32 << 20
+_LOOK_FOR_ROOM_S = 0.001
 
 
 class Letter(NamedTuple):
@@ -32,21 +35,30 @@ class Close(NamedTuple):
 
 
 class ShardActor(pykka.ThreadingActor):
-    """pykka's loop takes one message at a time; this one takes all there are, for one commit."""
+    """pykka's loop takes one message at a time; this one takes all there are, for one commit.
+
+    Callers share no `Condition` with it, since a Ctrl-C inside one can leave that locked.
+    """
 
     use_daemon_thread = True  # Exiting without closing is only a crash.
     actor_inbox: "SimpleQueue[Any]"
 
     def __init__(self) -> None:
         super().__init__()
-        self._room = Condition()
-        self._waiting_for_room = 0
+        self._running = Lock()
+        self._running.acquire()
+        self._queued_bytes = 0  # since the queue was last empty; a lost update does no harm
         self._last_step_s = 0.0
         self._thread_id: int | None = None
 
-    def run(self, shard: Shard) -> None:
-        """As `start`, but outside pykka's registry, which `stop_all` empties for everyone."""
-        self._shard = shard
+    def run(
+        self, shard: Shard, on_closing: Callable[[], None], on_closed: Callable[[], None]
+    ) -> None:
+        """As `start`, but outside pykka's registry, which `stop_all` empties for everyone.
+
+        The hooks run on this thread, however it ends: before the store closes, and last of all.
+        """
+        self._shard, self._on_closing, self._on_closed = shard, on_closing, on_closed
         self._start_actor_loop()
 
     def submit(self, request: object, reply_to: ReplyTo | None = None) -> None:
@@ -54,15 +66,19 @@ class ShardActor(pykka.ThreadingActor):
         if self.actor_stopped.is_set():
             self._refuse_the_rest()
 
-    def wait_for_room(self) -> None:
+    def wait_for_room(self, size: int) -> None:
         """Slow a caller that submits faster than the shard commits."""
-        if self._is_full() and get_ident() != self._thread_id:  # It cannot wait for itself.
-            with self._room:
-                self._waiting_for_room += 1
-                try:
-                    self._room.wait_for(lambda: not self._is_full())
-                finally:
-                    self._waiting_for_room -= 1
+        while self._is_full() and not self.is_current():
+            sleep(_LOOK_FOR_ROOM_S)
+        self._queued_bytes += size
+
+    def wait_until_closed(self) -> None:
+        with self._running:
+            pass
+
+    def is_current(self) -> bool:
+        """It cannot wait for itself, as a log handler that calls back would have it do."""
+        return get_ident() == self._thread_id
 
     @staticmethod
     def _create_actor_inbox() -> Any:
@@ -70,25 +86,31 @@ class ShardActor(pykka.ThreadingActor):
 
     def _actor_loop(self) -> None:
         self._thread_id = get_ident()
-        try:
-            close = None
-            while close is None:
-                close = self._gather(self._nap())
-                began = monotonic()
-                self._shard.step()
-                self._last_step_s = monotonic() - began
-                self._make_room()
+        with ExitStack() as last:  # These run in reverse, each even if another raises.
+            last.callback(self._running.release)
+            last.callback(self._on_closed)
+            last.callback(self._refuse_the_rest)
+            last.callback(self.actor_stopped.set)
+            last.callback(self._shard.close)
+            try:
+                close = self._serve()
+            finally:
+                self._on_closing()
             self._let_actions_land(monotonic() + close.grace_s)
             if self._shard.failure is None:
                 with suppress(StoreError):  # The log is as durable as the rows.
                     self._shard.store.empty_log()
-        finally:
-            try:
-                self._shard.close()
-            finally:
-                self.actor_stopped.set()
-                self._refuse_the_rest()
-                self._make_room()
+
+    def _serve(self) -> Close:
+        close = None
+        while close is None:
+            close = self._gather(self._nap())
+            began = monotonic()
+            self._shard.step()
+            self._last_step_s = monotonic() - began
+            if not self._shard.desk.intake and self.actor_inbox.empty():
+                self._queued_bytes = 0
+        return close
 
     def _let_actions_land(self, deadline: float) -> None:
         shard = self._shard
@@ -125,12 +147,8 @@ class ShardActor(pykka.ThreadingActor):
 
     def _is_full(self) -> bool:
         queued = self.actor_inbox.qsize() + len(self._shard.desk.intake)
-        return queued >= _MOST_QUEUED_REQUESTS and not self.actor_stopped.is_set()
-
-    def _make_room(self) -> None:
-        if self._waiting_for_room:
-            with self._room:
-                self._room.notify_all()
+        heavy = queued > 0 and self._queued_bytes >= _MOST_QUEUED_BYTES
+        return (heavy or queued >= _MOST_QUEUED_REQUESTS) and not self.actor_stopped.is_set()
 
     def _refuse_the_rest(self) -> None:
         with suppress(Empty):

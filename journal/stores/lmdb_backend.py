@@ -270,8 +270,11 @@ class LmdbBackend:
             return StoreDamaged(f"{self.path} is damaged, or no cuebook store: {error}")
         if isinstance(error, _DAMAGE):
             return damage(self.path, str(error))
-        # LMDB calls a write that filled the disk an I/O error.
-        hint = " (the disk is full)" if _is_full(self.path) else ""
+        hint = ""
+        if "already open in this process" in str(error):
+            hint = " (or it was when this process forked: connect to it, or start a new process)"
+        elif _is_full(self.path):  # LMDB calls a write that filled the disk an I/O error.
+            hint = " (the disk is full)"
         return StoreError(f"cannot {verb} the store at {self.path}: {error}{hint}")
 
 

@@ -64,7 +64,8 @@ def test_a_fan_out_survives_being_killed_and_repeats_no_journaled_action(tmp_pat
         command = [sys.executable, "-c", PROGRAM, store, str(CHILDREN)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             # The process runs on while the test reads, so the kill lands at no fixed point.
-            lines = [process.stdout.readline() for _ in range(dice.randint(1, 12))]
+            # Lives grow longer, since on a busy machine a short one may commit nothing.
+            lines = [process.stdout.readline() for _ in range(dice.randint(1, 12) + 5 * kills**2)]
             process.kill()
             lines += process.stdout.readlines()
         assert any(lines), "the program did nothing"
