@@ -245,7 +245,7 @@ class Tables:
 
 
 def root_key(namespace: str, key: str) -> bytes:
-    return b"%b%b\0%b" % (KEYS, namespace.encode(), key.encode(errors="surrogatepass"))
+    return KEYS + f"{namespace}\0{key}".encode(errors="surrogatepass")
 
 
 def labels(namespace: str | None, annotations: dict[str, str]) -> list[bytes]:
