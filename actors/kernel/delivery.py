@@ -200,11 +200,16 @@ def _dispose(actor: "Resident", message: Message) -> None:
         else:
             actor.journal(Late(message.op, message.value, message.failure))
     elif isinstance(message, Signal | ChannelValue):
-        if actor.shard.tickets.may_refuse(head.id, message.id):
-            answer(actor, message.id, "refused", failure_from(_has_ended(head)))
-        else:
-            actor.journal(Unread(*message[:3]))
-            answer(actor, message.id, "ended" if _is_from_parent(message) else "ignored")
+        _turn_away(actor, message, _has_ended(head))
+
+
+def _turn_away(actor: "Resident", message: Sent, reason: ActorEnded) -> None:
+    """Refuse it, or if a sender takes it for accepted, show it in the history."""
+    if actor.shard.tickets.may_refuse(actor.head.id, message.id):
+        answer(actor, message.id, "refused", failure_from(reason))
+    else:
+        actor.journal(Unread(*message[:3]))
+        answer(actor, message.id, "ended" if _is_from_parent(message) else "ignored")
 
 
 def _hold(actor: "Resident", queue: int, message: Sent) -> None:
@@ -238,7 +243,7 @@ def _revive(actor: "Resident", signal: Signal) -> None:
         pass
     if not _give(actor, signal):
         reason = ActorEnded(f"{head.key} cannot be started again: {head.stuck or 'it never ran'}")
-        answer(actor, signal.id, "refused", failure_from(reason))
+        _turn_away(actor, signal, reason)
 
 
 def _can_take(actor: "Resident") -> bool:

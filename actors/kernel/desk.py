@@ -97,8 +97,13 @@ class Desk:
                 self._wait_on(requests.AwaitEnd(actor.head.id), reply_to)
         in_batch = {id(envelope.reply_to) for envelope in self._batch}
         for ticket in self._shard.tickets.unanswered:
-            if id(ticket.reply_to) not in in_batch:  # It is durable, and will still take effect.
-                self._answer_later(ticket.reply_to, self._receipt, ticket.actor, ticket.delivery)
+            if id(ticket.reply_to) in in_batch:
+                continue
+            if ticket.refusal is not None:  # Only asking again can tell whether that stands.
+                fail(ticket.reply_to, error)
+            else:  # It is durable, and will still take effect.
+                queued = ticket.delivery and "queued"
+                self._answer_later(ticket.reply_to, self._receipt, ticket.actor, queued)
         self._purge_waiters = [each for each in self._purge_waiters if id(each[0]) not in in_batch]
         taken = len(self._batch)
         if not try_again:  # The store may stay broken, and nobody should queue behind it.
@@ -131,6 +136,13 @@ class Desk:
     def fail_waiters(self, actor_id: int, error: Exception) -> None:
         for reply_to in self._end_waiters.pop(actor_id, ()):
             fail(reply_to, error)
+
+    def refuse_start(self, root: int, error: Exception) -> None:
+        """Before `roll_back`, so that it is not tried again."""
+        for ticket in self._shard.tickets.unanswered:
+            if ticket.actor == root:
+                fail(ticket.reply_to, error)
+                self._batch = [each for each in self._batch if each.reply_to is not ticket.reply_to]
 
     def fail_all_waiters(self, error: Exception) -> None:
         for reply_to in (

@@ -6,7 +6,7 @@ from logging import ERROR, INFO, WARNING
 from typing import TYPE_CHECKING, Any
 
 from cuebook.actors.kernel import calls, delivery, starting, supervision
-from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, NO_VIEW, TIMER, Op
+from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, ENDED, NO_VIEW, TIMER, Op
 from cuebook.actors.kernel.mail import Cancel
 from cuebook.actors.kernel.post import LONG_TURN_WORK
 from cuebook.actors.kernel.replay import Replay, runs_code
@@ -127,7 +127,8 @@ def _get_stuck(actor: "Resident", error: Exception) -> None:
     detail = str(error) if isinstance(error, CuebookError) else f"internal error: {error!r}"
     actor.head.stuck = f"its code cannot be run: {detail}"
     actor.shard.log.event(ERROR, "actor_stuck", actor.head, error=detail)
-    actor.shard.tickets.all_delivered(actor.head.id, "held")
+    if actor.head.phase != ENDED:  # One that has ended holds nothing: it refuses.
+        actor.shard.tickets.all_delivered(actor.head.id, "held")
     if actor.head.phase == CLEANUP:
         supervision.skip_cleanup(actor)
 
