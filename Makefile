@@ -5,7 +5,7 @@ PACKAGES := actors bench dsl journal starlark_host
 # mypy and import-linter need the folders under their installed names.
 LINKS := build/links
 
-.PHONY: install demo test test-cluster lint bench
+.PHONY: install demo test test-cluster lint bench simulate
 
 install: $(VENV)/installed
 
@@ -37,3 +37,9 @@ bench: install
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[bench]'
 	bench/install-servers.sh build/peers
 	PATH="$(CURDIR)/build/peers/bin:$$PATH" $(BIN)/cuebook bench $(BENCH)
+
+SEEDS ?= 1000
+FIRST_SEED ?= 0
+
+simulate: install
+	$(BIN)/python -m tests.simulation --first $(FIRST_SEED) --count $(SEEDS)
