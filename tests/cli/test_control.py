@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from cuebook.actors import ActorSystem, Channel, Module, Retry, definition_from_dsl
+from cuebook.actors import ActorSystem, Channel, DictResolver, Module, Retry, definition_from_dsl
 from tests.cli.command import read_until
 from tests.cli.samples import ASKER, LEDGER, SLEEPER, TURNSTILE
 from tests.support.harness import PATIENCE_S
@@ -69,6 +69,20 @@ def test_with_no_owner_no_action_runs_even_if_it_could_be_imported(cuebook):
 
     assert not (cuebook.folder / "ledger.txt").exists()
     assert cuebook("run", "m.stm", "--key", "k").stdout == "ok\n"
+
+
+def test_with_no_owner_a_run_is_not_failed_for_want_of_its_resolver(cuebook, open_harness):
+    late = definition_from_dsl("machine late { initial A  final A ok }")
+    harness = open_harness(resolver=DictResolver({"late": late}))
+    script = "def main(w, go):\n    gather(go)\n    return gather(w.execute_machine('late')[0])\n"
+    harness.system.start_workflow(script, [Channel("go")], key="k")
+    harness.stop()
+
+    assert "start its owner" in cuebook.refuses("send", "k", "go", exits=1)
+
+    run = harness.restart().get("k")
+    cuebook("send", "k", "go")
+    assert run.result(PATIENCE_S) == {"outcome": "ok"}
 
 
 def test_several_verbs_at_once_take_turns_at_owning(cuebook, open_harness):

@@ -1,6 +1,5 @@
 import json
 import signal
-import subprocess
 
 import lmdb
 import pytest
@@ -151,8 +150,8 @@ def test_users_text_stays_text(cuebook, open_harness, args):
     assert is_inert(output)
 
 
-def test_a_locale_that_cannot_write_a_key_is_no_error(cuebook, open_harness):
+def test_output_is_the_same_in_an_ascii_locale(cuebook, open_harness):
     open_harness().system.start_workflow(FAN_OUT, [1], key="caf\u00e9").result()
     cuebook.environment["PYTHONIOENCODING"] = "ascii"
 
-    assert cuebook.start("tree", stderr=subprocess.STDOUT).communicate()[0].startswith("caf\\xe9")
+    assert cuebook("tree").stdout.startswith("caf\u00e9")

@@ -35,6 +35,13 @@ def test_check_passes_warnings_and_runs_nothing(cuebook):
     ]
 
 
+def test_a_chart_file_with_no_machine_passes_only_as_a_library(cuebook):
+    cuebook.write("events.stm", "event Go {}")
+
+    assert "declares no machine" in cuebook("check", "events.stm", exits=1).stdout
+    cuebook("check", "events.stm", "--library")
+
+
 def test_check_knows_a_module_only_if_it_is_given(cuebook):
     cuebook.write("ledger.py", LEDGER)
     cuebook.write("flow.star", 'load("module:ledger", "boook")\n' + SLEEPER)

@@ -49,6 +49,7 @@ def test_a_wrong_key_or_call_gets_one_line(cuebook, open_harness):
 
     for verb in "show", "tree", "replay", "suspend":
         assert "'nap' in the namespace 'default'" in cuebook.refuses(verb, "nap")
+    assert "no actor" in cuebook.refuses("show", "nap", "--namespace", b"\xff")
     assert "frobnicate" in cuebook.refuses("frobnicate")
     assert "cuebook ls --help" in cuebook.refuses("ls", "--status", "sleepy")
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from cuebook.actors.api.asking import Address
 from cuebook.actors.api.errors import WaitTimeout
@@ -25,7 +25,7 @@ from cuebook.actors.cli.views.actors import in_full, situation, status_label
 from cuebook.actors.event import Event
 from cuebook.actors.kernel.requests import AwaitIdle
 from cuebook.actors.remote import sockets
-from cuebook.journal.errors import StoreBusy
+from cuebook.journal.errors import StoreBusy, StoreError
 from cuebook.journal.outcomes import CHART, ENDINGS, Status
 from cuebook.journal.stores import LmdbBackend
 
@@ -44,6 +44,15 @@ class Control(NamedTuple):
         if self.own is not None:
             with suppress(WaitTimeout):
                 Address(self.own, 0).ask(AwaitIdle(False), timeout=_SETTLING_S).get()
+
+
+class _NothingDeployed(Deployment):
+    def __init__(self) -> None:
+        super().__init__(Application(), ())
+
+    def resolve(self, name: str) -> NoReturn:
+        # Any other error would fail the run for good. This one undoes the turn.
+        raise StoreError(f"only the application can look up {name!r}: start its owner first")
 
 
 @contextmanager
@@ -96,7 +105,7 @@ def _reach(store: Path) -> Control:
     give_up_at = monotonic() + _PATIENCE_S
     while True:
         try:
-            owner = idle_owner(partial(LmdbBackend, store), store, Deployment(Application(), ()))
+            owner = idle_owner(partial(LmdbBackend, store), store, _NothingDeployed())
             return Control(ActorSystem.over(owner), owner)
         except StoreBusy:
             with suppress(OSError):

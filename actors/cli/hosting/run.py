@@ -24,6 +24,7 @@ from cuebook.actors.cli.output import terminal
 from cuebook.actors.cli.output.terminal import faint
 from cuebook.actors.cli.output.values import value_text
 from cuebook.actors.cli.views.actors import in_full, result_of
+from cuebook.actors.event import Event
 from cuebook.actors.kernel.errors import ActorEnded
 from cuebook.journal.errors import EncodingError
 from cuebook.journal.keys import parse_child_key
@@ -44,8 +45,9 @@ def run_file(store: Path, request: StartRequest, *, wait: bool, as_json: bool) -
             handle = _begin(system, start)
             if request.key is None:
                 terminal.note(faint(f"key: {start.key}"))
-            took_all = _send_events(handle, start)
-            info = _Watch(system, handle, stays=wait).until_over()
+            watch = _Watch(system, handle, stays=wait)
+            took_all = all(map(watch.send, start.events))
+            info = watch.until_over()
     except Stopped as stopped:
         terminal.note(f"Stopped. To resume, run it again with --key {shlex.quote(start.key)}")
         return by_signal(stopped.number)
@@ -58,17 +60,6 @@ def _begin(system: ActorSystem, start: Start) -> Handle:
         return start.on(system)
     except KeyConflict as error:
         raise WrongCall(f"{error}: repeat its arguments, or choose another key") from None
-
-
-def _send_events(handle: Handle, start: Start) -> bool:
-    for event in start.events:
-        try:
-            info = handle.send(event)
-        except ActorEnded as error:
-            terminal.note(f"{event.kind}: refused: {error}")
-            return False
-        terminal.note(f"{event.kind}: {info.delivery}, now in {info.active_path}")
-    return True
 
 
 def _show_event(start: Start, level: str, event: MutableMapping[str, Any]) -> None:
@@ -87,10 +78,25 @@ class _Watch:
 
     def __init__(self, system: ActorSystem, handle: Handle, *, stays: bool) -> None:
         self._system = system
-        self._handle = handle
+        self._handle = self._last_sleeper = handle
         self._stays = stays
         self._told_at = monotonic()
         self._told: list[str] = []
+
+    def send(self, event: Event) -> bool:
+        """False if the chart had ended."""
+        reply = self._handle.send(event, block=False)
+        while True:
+            try:
+                info = reply.get(timeout=_TELL_EVERY_S)
+            except WaitTimeout:
+                self._tell_wait(self._handle.info())
+            except ActorEnded as error:
+                terminal.note(f"{event.kind}: refused: {error}")
+                return False
+            else:
+                terminal.note(f"{event.kind}: {info.delivery}, now in {info.active_path}")
+                return True
 
     def until_over(self) -> Info:
         while True:
@@ -102,7 +108,7 @@ class _Watch:
                 return info
             if info.kind == CHART and not self._stays and self._is_at_rest():
                 return self._handle.info()
-            self._tell(f"{info.key} is {info.status}, waiting for {info.waiting_for or 'its turn'}")
+            self._tell_wait(info)
 
     def _see_out_detached(self) -> None:
         """They do what they can do now. One that waits is left for the next owner."""
@@ -115,19 +121,25 @@ class _Watch:
 
     def _is_at_rest(self) -> bool:
         """Only an event can move it. The work is looked at again, in case a timer just fired."""
-        return self._is_quiet() and not self._has_timer(self._handle) and self._is_quiet()
+        return self._is_quiet() and not self._has_timer() and self._is_quiet()
 
     def _is_quiet(self) -> bool:
         stats = self._system.stats()
         return not stats.backlog and not stats.running_actions
 
-    def _has_timer(self, top: Handle) -> bool:
-        members = [top]
+    def _has_timer(self) -> bool:
+        if self._last_sleeper.info().summary.has_timer:  # spares a walk over a wide tree
+            return True
+        members = [self._handle]
         for member in members:
             if member.info().summary.has_timer:
+                self._last_sleeper = member
                 return True
             members += member.children(_UNENDED)
         return False
+
+    def _tell_wait(self, info: Info) -> None:
+        self._tell(f"{info.key} is {info.status}, waiting for {info.waiting_for or 'its turn'}")
 
     def _tell(self, wait: str) -> None:
         if monotonic() - self._told_at >= _TELL_EVERY_S:

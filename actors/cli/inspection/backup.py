@@ -54,11 +54,3 @@ def _copy_shard(reader: Reader, directory: Path) -> None:
     if (key := reader.backend.path / KEY_FILE).exists():
         _sync(Path(shutil.copy(key, directory)))
     _sync(directory)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -65,9 +65,10 @@ def say_json_list(items: Iterable[object]) -> None:
 
 
 def prepare_streams() -> None:
-    """Text that the locale cannot encode is escaped, and is no error."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    """A result is the same under cron's bare locale as in a terminal."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def _write(stream: TextIO, parts: Iterable[Part]) -> None:

@@ -9,7 +9,7 @@ from cuebook.actors.cli.exits import WrongCall
 from cuebook.actors.cli.sources.files import LANGUAGES, language_of, read_machine
 from cuebook.dsl import DslError, machine_names, validate
 from cuebook.journal.behaviour import ModuleSpec
-from cuebook.journal.outcomes import WORKFLOW
+from cuebook.journal.outcomes import CHART, WORKFLOW
 from cuebook.starlark_host import StarlarkError, workflow
 
 
@@ -42,12 +42,13 @@ def check_files(
 ) -> list[Problem]:
     """A script that another of these loads is a library. A shared file's problem is told once."""
     loaded = {each for file in files if language_of(file) == WORKFLOW for each in _loaded_by(file)}
+    charts = sum(language_of(file) == CHART for file in files)
     problems: list[Problem] = []
     for file in files:
         if language_of(file) == WORKFLOW:
             problems += _check_script(file, modules, needs_main and file.resolve() not in loaded)
         else:
-            problems += _check_charts(file)
+            problems += _check_charts(file, needs_main and charts == 1)
     return list(dict.fromkeys(problems))
 
 
@@ -70,14 +71,14 @@ def _check_script(path: Path, modules: Mapping[str, ModuleSpec], needs_main: boo
     return []
 
 
-def _check_charts(path: Path) -> list[Problem]:
+def _check_charts(path: Path, needs_machine: bool) -> list[Problem]:
     try:
         names = machine_names(path)
     except DslError as error:
         return [_build_problem(path, error)]
-    if not names:
+    if not names:  # Among other charts, it is likely to be one that they import.
         message = "the file declares no machine, so only its syntax was checked"
-        return [Problem(str(path), 1, 1, "warning", message)]
+        return [Problem(str(path), 1, 1, "error" if needs_machine else "warning", message)]
     return [problem for name in names for problem in _check_machine(path, name)]
 
 

@@ -10,7 +10,7 @@ from cuebook.actors.cli.verbs import options
 
 @click.command()
 @click.argument("paths", type=click.Path(exists=True, path_type=Path), nargs=-1, required=True)
-@click.option("--library", is_flag=True, help="The .star files need no main.")
+@click.option("--library", is_flag=True, help="The files need no main, and no machine.")
 @options.modules
 @click.option("--store", hidden=True, expose_value=False)  # so that scripts can pass it to any verb
 @options.as_json
