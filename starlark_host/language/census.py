@@ -52,7 +52,11 @@ def measure(roots: Iterable[Value], enough: int) -> tuple[int, int]:
                 size += TEXT_BYTES + len(value)
             elif value is not None and kind is not bool and id(value) not in seen:
                 seen.add(id(value))
-                size += _own_size(value, pending)
+                if kind is tuple or (kind is List and value.locks != FROZEN):
+                    size += CONTAINER_BYTES + SLOT_BYTES * len(value)
+                    pending.append(value)
+                else:
+                    size += _own_size(value, pending)
     return size, visited
 
 
@@ -65,9 +69,6 @@ def _own_size(value: Value, pending: list[Iterable[Any]]) -> int:
         return NUMBER_BYTES + int(value.bit_length()) // 8
     if isinstance(value, (List, Table)) and value.locks == FROZEN:
         return 0
-    if kind is List or kind is tuple:
-        pending.append(value)
-        return CONTAINER_BYTES + SLOT_BYTES * len(value)
     if isinstance(value, Table):
         pending.append(chain(value, value.values()) if kind is Dict else value)
         return 2 * CONTAINER_BYTES + ENTRY_BYTES * len(value)

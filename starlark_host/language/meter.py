@@ -158,7 +158,7 @@ class Meter:
         self.fuel -= visited // 4
         self._allowed_until = self.steps
         # The floor keeps a script that sits just under its limit from being measured at every step.
-        self._census_at = self._allocated + max(limit - held - wanted, limit // 8)
+        self._census_at = self._allocated + max(limit - held - wanted, limit // 4)
 
     def _reachable(self) -> Iterator[Value]:
         yield from self.roots()

@@ -19,6 +19,7 @@ from cuebook.starlark_host.language.numbers import (
     too_large_for_float,
 )
 from cuebook.starlark_host.language.printing import brief
+from cuebook.starlark_host.language.sensitive import SensitiveString
 from cuebook.starlark_host.language.tables import SET_OPERATORS, dict_union, merge
 from cuebook.starlark_host.language.values import (
     ITERABLE,
@@ -183,7 +184,7 @@ def contains(meter: Meter, item: Value, container: Value) -> bool:
         try:
             return key_of(meter, item) in container
         except Unhashable:
-            if kind is Set or isinstance(item, HostValue):
+            if kind is Set or item_kind is SensitiveString:
                 raise
             return False
     if kind is List or kind is tuple:

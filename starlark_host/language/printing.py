@@ -115,8 +115,9 @@ def to_str(meter: Meter, value: Value, *, formatting: bool = False) -> str:
 def to_repr(meter: Meter, value: Value, *, formatting: bool = False) -> str:
     """Starlark's `repr`. With `formatting`, a sensitive string anywhere inside is an error."""
     if type(value) in _SCALARS:
-        meter.charge(2)
+        meter.charge(4)
         return _scalar_text(meter, value)
+    meter.charge(3)
     printer = _Printer(meter, formatting)
     printer.write(value)
     return printer.text()

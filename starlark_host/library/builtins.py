@@ -67,11 +67,11 @@ def range_(thread: Thread, start_or_stop: int, stop: int = MISSING, step: int = 
 
 
 def _any_is(meter: Meter, iterable: Collection, truth: bool) -> bool:
-    for index, item in enumerate(iterate(iterable), 1):
+    for index, item in enumerate(iterate(iterable)):
+        if not index % 4:
+            meter.charge(2)
         if bool(item) is truth:
             return True
-        if not index % 4:
-            meter.charge(1)
     return False
 
 
@@ -88,7 +88,7 @@ def all_(thread: Thread, x: Collection, /) -> bool:
 def charge_rows(meter: Meter, count: int, width: int) -> None:
     """Pay for a list of `count` new tuples."""
     meter.allocate(count * (CONTAINER_BYTES + SLOT_BYTES * (1 + width) + NUMBER_BYTES))
-    meter.charge(2 + count * (2 + width) // 8)
+    meter.charge(2 + count * (2 + width) // 6)
 
 
 @universal

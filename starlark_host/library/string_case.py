@@ -7,6 +7,7 @@ from collections.abc import Callable
 from unicodedata import category
 
 from cuebook.starlark_host.language.attributes import method_of
+from cuebook.starlark_host.language.meter import SCANNED_PER_STEP
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.library.strings import WHITESPACE, charge_copy
 
@@ -54,6 +55,7 @@ def _define(name: str, on_ascii: Callable[[str], object], on_any: Callable[[str]
     def apply(text: str, thread: Thread, /) -> object:
         charge_copy(thread.meter, text)
         if text.isascii():
+            thread.meter.charge(len(text) // SCANNED_PER_STEP)
             return on_ascii(text)
         thread.meter.charge(2 + 2 * len(text))
         return on_any(text)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cuebook.starlark_host.language.attributes import method_of
 from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean, shorten
-from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT
+from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, SHORT
 from cuebook.starlark_host.language.printing import TextBuilder, print_as_in_python, to_repr, to_str
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.values import Value
@@ -94,7 +94,7 @@ def format_(template: str, thread: Thread, /, *args: Value, **kwargs: Value) -> 
             if len(result) > SHORT:  # fields can repeat
                 meter.allocate(len(result))
             return result
-    meter.charge(4 + len(template) // CHARS_PER_STEP)
+    meter.charge(4 + len(template) // SCANNED_PER_STEP)
     text = TextBuilder(meter)
     for piece in _pieces(template):
         meter.charge(3)

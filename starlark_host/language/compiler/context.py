@@ -18,8 +18,8 @@ OPERAND: Final = 1
 OPERATION: Final = 2
 ALLOCATION: Final = 6
 
-# Python's compiler takes time for each inner function in proportion to the outer one's variables.
-_MOST_INNER_FUNCTIONS = 5_000
+# Python's compiler copies a function's variables once for each function inside it.
+_MOST_VARIABLES_COPIED = 25_000_000
 
 
 def steps_for(weight: int) -> int:
@@ -35,8 +35,8 @@ class Context:
         self.constants: dict[str, Any] = {}
         self.scope = Scope(None, {})
         self.depth = -2  # the file, and the body of a def in it, are no levels
+        self.inlined = 0
         self._references: dict[object, emit.Expr] = {}
-        self._inner_functions = 0
 
     def refer(self, value: object, key: object = None) -> emit.Expr:
         """An expression for a Python object, under a name that no script can spell."""
@@ -56,11 +56,7 @@ class Context:
             what = "blocks and expressions are nested too deeply"
             raise self.source.error(at, past_limit(what, "nesting", self.limits.nesting).message)
 
-    def open_scope(self, parameters: Iterable[str], bindings: Iterable[Binding], at: int) -> None:
-        self._inner_functions = self._inner_functions + 1 if self.scope.parent else 0
-        if self._inner_functions > _MOST_INNER_FUNCTIONS:
-            most = f"{_MOST_INNER_FUNCTIONS:,} inner functions and comprehensions"
-            raise self.source.error(at, f"the function is too large: the limit is {most}")
+    def open_scope(self, parameters: Iterable[str], bindings: Iterable[Binding]) -> None:
         bindings = list(bindings)
         names = {target.name: True for target, _ in bindings} | dict.fromkeys(parameters, False)
         self.scope = Scope(self.scope, names)
@@ -68,9 +64,14 @@ class Context:
             if not self.calls_universal(iterable, "range"):
                 names[target.name] = False
 
-    def close_scope(self) -> Scope:
+    def close_scope(self, at: int) -> Scope:
         closed = self.scope
+        variables = len(closed.names) + closed.all_temporaries + closed.inner_functions
+        if variables * closed.inner_functions > _MOST_VARIABLES_COPIED:
+            size = f"{closed.inner_functions:,} inner functions and {variables:,} variables"
+            raise self.source.error(at, f"the function is too large, with {size}; split it")
         self.scope = closed.parent or closed
+        self.scope.inner_functions += 1 + closed.inner_functions
         return closed
 
     def variable(self, node: syntax.Name) -> emit.Expr:

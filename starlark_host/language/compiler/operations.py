@@ -19,6 +19,8 @@ _DIVISIONS = frozenset(["//", "%"])
 _INLINED = _ORDERINGS | _DIVISIONS | {"+", "-", "*", "&", "|", "^"}
 # Each inlined operator nests five Python nodes, and Python compiles only so deep a tree.
 _DEEPEST_INLINED = 16
+# And it takes several times as long to compile, which a huge file cannot afford.
+_MOST_INLINED = 10_000
 
 
 class Known(Enum):
@@ -64,12 +66,12 @@ def binary(
     if has_plain_equality and operator in ("==", "!="):
         return Operand(emit.native(operator, left.code, right.code), Known.NOT_INT)
     not_ints = has_plain_equality or Known.NOT_INT in knowns
-    runs_once = context.scope.parent is None
-    if not_ints or runs_once or operator not in _INLINED or context.depth > _DEEPEST_INLINED:
+    if not_ints or operator not in _INLINED or not _is_worth_inlining(context):
         code = context.helper(helper, [emit.METER, left.code, right.code], at)
         return Operand(code, Known.NOT_INT if not_ints else Known.NOTHING)
 
     # The test for ints also evaluates both operands, in order and once.
+    context.inlined += 1
     types, unsized, values = [], [], []
     for operand in (left, right):
         operand, value = held(context, operand)
@@ -89,6 +91,11 @@ def binary(
         return Operand(quick)
     general = context.helper(helper, [emit.METER, *values], at)
     return Operand(emit.choice(emit.logic("and", tests), quick, general))
+
+
+def _is_worth_inlining(context: Context) -> bool:
+    runs_once = context.scope.parent is None
+    return not runs_once and context.depth <= _DEEPEST_INLINED and context.inlined < _MOST_INLINED
 
 
 def held(context: Context, operand: Operand) -> tuple[Operand, emit.Expr]:

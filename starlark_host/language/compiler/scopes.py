@@ -58,6 +58,9 @@ class Scope:
     temporaries: int = 0
     """How many are in use."""
     most_temporaries: int = 0
+    """The most in use at once in the statement being compiled."""
+    all_temporaries: int = 0
+    inner_functions: int = 0
 
     def outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -75,6 +78,7 @@ class Scope:
         """A local for an intermediate value. Unlike Python's stack, a census can see it."""
         self.temporaries += 1
         self.most_temporaries = max(self.most_temporaries, self.temporaries)
+        self.all_temporaries = max(self.all_temporaries, self.temporaries)
         return f"{TEMPORARY_PREFIX}{self.temporaries}"
 
     def release_temporaries(self, kept: int) -> emit.Block:

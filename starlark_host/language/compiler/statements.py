@@ -188,9 +188,9 @@ class StatementCompiler(ExpressionCompiler):
             takes_kwargs=parameters.stars is not None,
             is_top_level_def=self.scope.parent is None and name != "lambda",
         )
-        self.open_scope(parameters.names, block_bindings(body), at)
+        self.open_scope(parameters.names, block_bindings(body))
         code = self.block(body)
-        inner = self.close_scope()
+        inner = self.close_scope(at)
         steps = 1 + (inner.weight + len(inner.names)) // STEP
         if inner.makes_calls:
             code = emit.tracked(self.refer(signature), steps, code, at)
@@ -210,13 +210,13 @@ class StatementCompiler(ExpressionCompiler):
         clauses = [node.first, *node.rest]
         loops = [clause for clause in clauses if type(clause) is syntax.ForClause]
         bindings = [b for loop in loops for b in target_bindings(loop.target, loop.iterable)]
-        self.open_scope((), bindings, node.at)
+        self.open_scope((), bindings)
         parameter, result = self.scope.temporary(), self.scope.temporary()
         rest = partial(self._clauses, node.rest, node.element, result)
         loop = partial(self._loop, node.first.target, emit.load(parameter), rest, node.first.at)
         empty = self.helper(new_dict if type(node.element) is syntax.Entry else new_list, [])
         code = [emit.assign([result], empty), *self._unit(loop), emit.return_(emit.load(result))]
-        inner = self.close_scope()
+        inner = self.close_scope(node.at)
         self.scope.makes_calls |= inner.makes_calls
         function = self._hoist(f"{COMPREHENSION}{node.at}", [parameter], code, inner.captures)
         return emit.call(function, [CURRENT_THREAD, iterable], node.at)
