@@ -31,10 +31,9 @@ def _names(flag: str, short: str, name: str, text: str) -> Callable[[options.F],
 )
 @click.option(
     "--scratch",
-    type=click.Path(exists=True, file_okay=False, writable=True, path_type=Path),
+    type=options.DIRECTORY,
     # Unlike /tmp, it is on a disk by convention, so that a sync is a real one.
     default="/var/tmp",
-    metavar="DIR",
     show_default=True,
     help="Where the trials keep their data: on the disk to be measured.",
 )

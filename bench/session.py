@@ -36,6 +36,8 @@ class Session:
     ) -> None:
         if not 0 < size <= _LARGEST_SIZE:
             raise click.UsageError(f"--size: got {size:g}, want above 0 and up to {_LARGEST_SIZE}")
+        if not scratch.is_dir():
+            raise click.UsageError(f"--scratch: {scratch} is not a directory")
         _known("--suite", suites, [*SUITES, "all"])
         offered = list(SUITES) if "all" in suites or not suites else suites
         selection = Selection(

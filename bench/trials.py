@@ -118,9 +118,16 @@ def _answer(trial: Trial, home: Path) -> Any:
         f"{trial.function.__module__}:{trial.function.__name__}",
         *(json.dumps(trial.arguments), str(directory), str(answer)),
     ]
+    # Without bytecode, which an installed package has, each import would be timed compiling.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     with log.open("wb") as output:
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=environment,
+            process_group=0,
         )
     try:
         process.wait(trial.timeout_s)

@@ -109,7 +109,7 @@ PEERS = (
         "One node with one partition and its log synced. `async` handlers and actions, served "
         "by the SDK's own HTTP/2 server on uvloop. An order is a virtual object that keeps the "
         "open checks in its state; the rest are plain services.",
-        _FULL,
+        _FULL | {"order": 0.25, "orders": 0.5},
         ("restate-sdk", "uvicorn", "zttp", "uvloop", "aiohttp"),
         ("restate-server",),
         offline=True,

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, SubElement
 from cuebook.bench.report.documents import conditions
 from cuebook.bench.report.model import Panel, Report
 
-_WIDTH = 860
+_WIDTH = 920
 _MARGIN = 20
-_BARS_LEFT = 300
+_BARS_LEFT = 360
 _BARS_WIDTH = 420
 _ROW = 22
 _INK, _FAINT, _ACCENT, _PLAIN = "#1f2328", "#59636e", "#0969da", "#afb8c1"

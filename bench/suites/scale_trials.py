@@ -189,7 +189,7 @@ def _wait_until(condition: Callable[[], bool]) -> None:
 
 
 def _seconds_for(statement: str) -> float:
-    """In a new interpreter. The best of five, of which the first may also write bytecode."""
+    """In a new interpreter. The best of three, of which the first may also write bytecode."""
     clock = "from time import perf_counter as now; began = now()"
     command = [sys.executable, "-P", "-c", f"{clock}; {statement}; print(now() - began)"]
-    return min(float(subprocess.check_output(command)) for _ in range(5))
+    return min(float(subprocess.check_output(command)) for _ in range(3))

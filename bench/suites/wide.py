@@ -23,8 +23,9 @@ _GAPS_SHOWN = 12
 _NOTES = (
     "Each cell is the time for one item, at the small size and then at the large one.",
     "The busy thread spins in Python beside blocking calls, at the small size.",
-    "The CLI's times include starting Python. For starts and channels it takes a command for each "
-    "item, so it runs only a few, and they count as no gap.",
+    "The CLI's times include starting Python, so its gap to blocking calls counts only what the "
+    "large size adds. For starts and channels it takes a command for each item, so it runs only a "
+    "few, and they count as no gap.",
 )
 
 
@@ -68,10 +69,8 @@ def report(measurements: Sequence[Measurement]) -> Findings:
         )
     rows, gaps = [], []
     for name, by_interface in cells.items():
-        costs = {
-            key: [each.median("item_s") for each in sizes] for key, sizes in by_interface.items()
-        }
-        own_gaps = list(_gaps(name, costs))
+        costs = {key: [*map(_cost, sizes)] for key, sizes in by_interface.items()}
+        own_gaps = list(_gaps(name, by_interface))
         gaps += own_gaps
         sizes = max(by_interface.values(), key=len)
         rows.append(
@@ -131,22 +130,30 @@ def _is_a_command_each(feature: Feature, interface: str) -> bool:
     return interface == "cli" and feature.operation in ("starts", "channel")
 
 
-def _gaps(feature: str, costs: dict[str, list[float | None]]) -> Iterator[Row]:
-    for interface, own_costs in costs.items():
+def _gaps(feature: str, by_interface: dict[str, list[Measurement]]) -> Iterator[Row]:
+    baseline = by_interface.get(_BASELINE)
+    for interface, sizes in by_interface.items():
         if _is_a_command_each(FEATURES[feature], interface):
             continue
-        title, largest, comparisons = INTERFACES[interface].title, len(own_costs) - 1, {}
-        if largest:
-            comparisons[f"{title}, large over small"] = own_costs[0]
-        if interface != _BASELINE and _BASELINE in costs:
-            comparisons[f"{title} over blocking"] = costs[_BASELINE][largest]
-        for what, against in comparisons.items():
-            if gap := ratio(own_costs[largest], against):
-                cost_s = own_costs[largest]
-                yield {
-                    "feature": feature,
-                    "what": what,
-                    "cost_s": cost_s,
-                    "against_s": against,
-                    "gap": gap,
-                }
+        title, pairs = INTERFACES[interface].title, {}
+        if len(sizes) > 1:
+            pairs[f"{title}, large over small"] = _cost(sizes[1]), _cost(sizes[0])
+        if baseline and interface != _BASELINE:
+            ours = _added_cost(*sizes) if interface == "cli" else _cost(sizes[-1])
+            pairs[f"{title} over blocking"] = ours, _cost(baseline[len(sizes) - 1])
+        for what, (cost_s, against_s) in pairs.items():
+            if (gap := ratio(cost_s, against_s)) and gap > 0:
+                costs = {"cost_s": cost_s, "against_s": against_s}
+                yield {"feature": feature, "what": what, **costs, "gap": gap}
+
+
+def _cost(measurement: Measurement) -> float | None:
+    return measurement.median("item_s")
+
+
+def _added_cost(small: Measurement, large: Measurement) -> float | None:
+    """Of each item that the large size adds, which leaves out what both pay once."""
+    few, many = small.trial.arguments["n"], large.trial.arguments["n"]
+    if (each_of_few := _cost(small)) is None or (each_of_many := _cost(large)) is None:
+        return None
+    return ratio(each_of_many * many - each_of_few * few, many - few)

@@ -4,7 +4,13 @@ import sys
 
 import pytest
 
-COMMAND = [sys.executable, "-c", "from cuebook.bench.command import bench; bench()"]
+COMMAND = [sys.executable, "-c", "from cuebook.actors.cli import main; main()", "bench"]
+
+
+@pytest.fixture(autouse=True)
+def _keep_bytecode(monkeypatch):
+    """These tests start many interpreters, and each would compile all of cuebook again."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
 
 @pytest.fixture

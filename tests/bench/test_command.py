@@ -4,6 +4,9 @@ import socket
 from xml.etree import ElementTree
 
 import pytest
+from click.testing import CliRunner
+
+from cuebook.bench import command
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -106,12 +109,12 @@ def test_stopping_the_command_stops_its_trial_and_removes_the_data(
         (["-w", "poll", "-i", "runner"], "select no trial"),
         (["--size", "nan"], "--size: got nan"),
         (["--json", "--markdown"], "either --markdown or --json"),
-        (["--scratch", os.devnull], "is a file"),
+        (["--scratch", os.devnull], "is not a directory"),
     ],
 )
-def test_a_wrong_call_is_refused_before_anything_runs(bench, arguments, complaint):
-    run = bench(*arguments)
+def test_a_wrong_call_is_refused_before_anything_runs(arguments, complaint):
+    run = CliRunner().invoke(command.bench, arguments)
 
-    assert (run.returncode, run.stdout) == (2, "")
+    assert (run.exit_code, run.stdout) == (2, "")
     assert complaint in run.stderr
     assert "round 1" not in run.stderr

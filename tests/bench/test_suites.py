@@ -95,6 +95,15 @@ def test_the_worst_gap_comes_first():
     assert worst == [("connect over blocking", 8), ("connect, large over small", 4)]
 
 
+def test_starting_the_command_counts_as_no_gap():
+    found = findings(
+        "wide",
+        Selection(workloads=["poll"], interfaces=["blocking", "cli"]),
+        lambda feature, interface, n: {"item_s": 2 + 5000 / n if interface == "cli" else 1},
+    )
+    assert found.tables[0].rows[0]["worst_gap"] == 2
+
+
 def test_an_error_stays_text_in_markdown():
     [trial] = SUITES["peers"].plan(Selection(workloads=["order"], peers=[]))
     failed = [Measurement(trial, "failed", "<b>|\n# x")]

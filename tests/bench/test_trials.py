@@ -10,10 +10,10 @@ from cuebook.bench.trials import Trial, offline_prefix, run_rounds
 
 
 def surroundings(directory):
-    addresses = Path("/proc/net/route").read_text().splitlines()[1:]
+    routes = Path("/proc/net/route").read_text().splitlines()[1:]
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname()).close()
-    return {"routes": len(addresses), "network": os.stat("/proc/self/ns/net").st_ino}
+    return {"routes": len(routes), "network": os.stat("/proc/self/ns/net").st_ino}
 
 
 def crash(directory):
