@@ -25,6 +25,7 @@ def _wind_up_tasks(fiber: Fiber) -> None:
     """Let derived actions finish on the results they have, so that cleanups can read them."""
     scheduler = fiber.scheduler
     scheduler.meter.reset_steps()
+    scheduler.cancel_unstarted(fiber)
     fiber.give_way()
     for other in scheduler.fibers:
         other.stopping = other is not fiber

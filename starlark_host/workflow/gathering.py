@@ -27,6 +27,9 @@ _PENDING = Error(Failure("pending", "Pending", "the wait ran out"))
 
 
 def gather(fiber: Fiber, awaited: Value, due: int | None, timeout_value: Value) -> Value:
+    if type(awaited) is Future:  # by far the commonest shape
+        wait_for_all(fiber, (awaited,), due, ends_on_failure=True)
+        return _value(fiber, awaited, timeout_value)
     items: list[Awaitable] = []
     shape = _copy_shape(fiber, "gather", awaited, items, 0)
     wait_for_all(fiber, items, due, ends_on_failure=True)

@@ -223,7 +223,7 @@ class Scheduler:
                 self.current = fiber = runnable.popleft()
                 fiber.resume()
             self.current = None
-        if not runnable:
+        if not runnable and not self.halted:
             self.meter.reset_steps()
             while unstarted and len(effects) < EFFECTS_PER_TURN:
                 effects.append(unstarted.popitem(last=False)[1])
@@ -298,16 +298,25 @@ class Scheduler:
         self.settle(future, None, cancelled(future.name))
 
     def halt(self) -> None:
-        """Run no more fibers. Actions that have not started never will."""
+        """Run no more fibers, and start no more actions."""
         self.halted, self.yielded = True, False
         self.timers.clear()
-        for op in list(self.unstarted):
+
+    def cancel_unstarted(self, fiber: Fiber) -> None:
+        for count, op in enumerate(list(self.unstarted), 1):
             self.cancel(self.open[op])
+            if not count % _CALLS_PER_TURN:
+                fiber.pause()
 
     def close(self) -> None:
+        """Also breaks the cycles that would keep the run's memory until the collector's pass."""
         for fiber in list(self.fibers):
             fiber.close()
-        # The hooks make a cycle, which would keep the run's memory until the collector's next pass.
+            fiber.owned.clear()
+            fiber.unwaited.clear()
+        self.open.clear()
+        self.timers.clear()
+        self.runnable.clear()
         meter = self.meter
         meter.on_turn = meter.on_print = meter.now = None
         meter.roots = tuple
