@@ -48,7 +48,7 @@ def base_path(base_url: str) -> str:
         has_server = False
     if not has_server or url.username is not None or url.query or url.fragment:
         raise BadArgument(
-            "for parameter base_url: want http:// or https://, a host, and at most a port and a path"
+            "for parameter base_url: want http(s)://host, and at most a port and a path"
         )
     return url.path.rstrip("/")
 
