@@ -1,0 +1,100 @@
+"""A script that asks for too much fails alone, and one that only lasts long does not fail."""
+
+import pytest
+
+from cuebook.actors import ActorCancelled, Limits, Module, Status
+from tests.support.flows import script
+
+SMALL = Limits(steps=200_000, memory_bytes=2 << 20)
+BLOB = 'load("module:blobs", "blob")'
+
+
+@pytest.fixture
+def small(open_flows):
+    blobs = Module("blobs")
+    blobs.action(lambda: "x" * 100_000, name="blob")
+    return open_flows([blobs], limits=SMALL)
+
+
+@pytest.mark.parametrize("line", ["pass", "note()", "print()", "w.start_workflow(idle)"])
+def test_a_runaway_script_lets_others_run_and_can_be_cancelled(open_flows, line):
+    flows = open_flows(limits=Limits(steps=1 << 50))
+    body = f'w.on_abort(note, "undone")\nfor _ in range(1 << 60):\n    {line}'
+    flows.system.start_workflow(script(body, "def idle(w):\n    pass"), key="flow")
+    assert flows.system.start_workflow(script('return gather(note("ran"))')).result(30) == "ran"
+    flows.harness.restart()
+    assert flows.root.info().status == Status.RUNNING
+    flows.root.cancel()
+    with pytest.raises(ActorCancelled):
+        flows.root.result(30)
+    assert flows.lab.notes == ["ran", "undone"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pass",
+        "sleep(0 * SECOND)",
+        "gather(done)",
+        "select([done])",
+        "gather(inbox, timeout = 0 * SECOND)",
+        "try_gather(idle())",
+        "note().cancel()",
+        "w.set_progress(1)",
+    ],
+)
+def test_a_wait_that_does_not_wait_does_not_restart_the_step_limit(small, line):
+    body = f"done, inbox = slow(1), channel()\ngather(done)\nfor _ in range(1 << 60):\n    {line}"
+    top = "idle = derived_action(note, lambda invoke: None)"
+    assert "steps limit of 200,000" in small.failure(body, top).message
+
+
+@pytest.mark.parametrize("source", ["note()", "inbox"])
+def test_the_step_limit_does_not_depend_on_results_coming_early(small, source):
+    body = f"""
+    inbox = channel()
+    sources = [{source} for _ in range(10)]
+    sleep(SECOND)
+    for each in sources:
+        gather(each)
+        for _ in range(40000):
+            pass
+    """
+    small.start(script(body))
+    for _ in range(10):
+        small.send(None)
+    assert small.finish() is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'for n in range(40):\n    note("x" * 100000 + str(n))',
+        "gather([blob() for _ in range(40)])",
+        "held = [blob() for _ in range(40)]\nsleep(SECOND)\ngather(held[-1])",
+        "one = blob()\ngather([one] * 40)",
+        'for n in range(40):\n    w.on_abort(len, "x" * 100000 + str(n))',
+        "held = [gather(blob()) for _ in range(40)]",
+    ],
+)
+def test_what_the_host_holds_for_a_script_counts_as_its_memory(small, body):
+    assert "memory_bytes limit" in small.failure(body, BLOB).message
+
+
+def test_results_and_channels_that_are_dropped_never_add_up(small):
+    body = """
+    for round in range(100):
+        gather([blob(), blob()])
+        blob()
+        select([channel(), note()])
+        if round == 50:
+            sleep(SECOND)
+    return "done"
+    """
+    assert small.run(body, BLOB) == "done"
+
+
+def test_a_huge_print_or_failure_is_cut_short(flows):
+    failure = flows.failure('print("x" * 1000000)\nsleep(SECOND)\nfail("y" * 1000000)')
+    assert flows.effects("Print")[0]["text"].endswith("x... (1,000,000 characters)")
+    assert len(str(failure)) < 20_000
