@@ -5,6 +5,7 @@ all that it lists. An actor that has moved on to newer code still uses the old, 
 """
 
 from collections import Counter
+from contextlib import suppress
 
 from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.ports import Linker, Pinned
@@ -12,6 +13,7 @@ from cuebook.actors.kernel.tables import BLOBS, FORMER_CODE, PARTS, USERS, Table
 from cuebook.journal.behaviour import Program
 from cuebook.journal.codec import pack, unpack
 from cuebook.journal.effects import StartChild
+from cuebook.journal.errors import StoreDamaged
 
 _MOST_REMEMBERED = 4096
 
@@ -65,21 +67,26 @@ class Code:
     def save(self) -> None:
         while self._new_users:
             digest, change = self._new_users.popitem()
-            users = int.from_bytes(self._store.get(USERS + digest) or b"") + change
-            if users <= 0:
-                self._delete(digest)
-            elif change:
-                self._store.put(USERS + digest, users.to_bytes(8))
+            with suppress(StoreDamaged):  # Code whose users cannot be counted is kept for good.
+                users = int.from_bytes(self._store.get(USERS + digest) or b"") + change
+                if users <= 0:
+                    self._delete(digest)
+                elif change:
+                    self._store.put(USERS + digest, users.to_bytes(8))
 
     def _add(self, digest: bytes, pinned: Pinned) -> bool:
-        """Say whether it is new to the store."""
+        """Say whether the store lacked it, or had only a damaged copy."""
         if digest in self._stored:
             return False
         if len(self._stored) >= _MOST_REMEMBERED:
             self._stored.clear()
         self._stored.add(digest)
-        if self._store.get(BLOBS + digest) is not None:
-            return False
+        try:
+            if self._store.get(BLOBS + digest) is not None:
+                return False
+        except StoreDamaged:
+            if digest not in pinned.blobs:
+                raise
         self._store.put(BLOBS + digest, pinned.blobs[digest])
         return True
 

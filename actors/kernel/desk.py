@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from cuebook.actors.kernel import callers, delivery, requests, starting
 from cuebook.actors.kernel.errors import NotFound, SendRefused
-from cuebook.actors.kernel.head import ENDED, Head
+from cuebook.actors.kernel.head import ENDED, LIVE, Head
 from cuebook.actors.kernel.log import log_now
 from cuebook.actors.kernel.mail import Recover
 from cuebook.actors.kernel.ports import Envelope, ReplyTo, fail
@@ -16,7 +16,7 @@ from cuebook.actors.kernel.purging import ACTORS_PER_SLICE, check_purgeable
 from cuebook.actors.kernel.queries import Queries
 from cuebook.actors.kernel.requests import Receipt, Summary, summarise
 from cuebook.journal.entries import unpack_entry
-from cuebook.journal.errors import CuebookError
+from cuebook.journal.errors import CuebookError, StoreDamaged
 from cuebook.journal.messages import ChannelValue, Start
 
 if TYPE_CHECKING:
@@ -267,6 +267,9 @@ class Desk:
 
     def _await_end(self, request: requests.AwaitEnd, reply_to: ReplyTo) -> None:
         actor = self._shard.residents.require(request.actor)
+        damage = self._shard.unreadable.get(request.actor)
+        if damage is not None and actor.head.stuck and actor.head.phase == LIVE:
+            raise StoreDamaged(damage)
         waiters = self._end_waiters.setdefault(request.actor, [])
         if len(waiters).bit_count() == 1:  # now and then, forget callers that gave up
             waiters[:] = [waiter for waiter in waiters if not waiter.done()]

@@ -162,6 +162,8 @@ class Flights:
         self._shard.post.send_to(flight.actor, outcome)
         tickets.cause = None
         self._end_waits(flight)
+        if flight.actor in self._shard.quarantined:  # Its mail waits in the store.
+            self.remove(flight.actor, flight.op)
 
     def _end_waits(self, flight: Flight) -> None:
         if flight.cause is not None:

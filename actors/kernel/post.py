@@ -9,9 +9,10 @@ from collections import deque
 from typing import TYPE_CHECKING, Any
 
 from cuebook.actors.kernel.mail import Recover, pack_mail, unpack_mail
-from cuebook.actors.kernel.tables import MAILBOXES, one
+from cuebook.actors.kernel.tables import MAILBOXES, two
 from cuebook.actors.kernel.tickets import Ticket
 from cuebook.journal.errors import StoreDamaged
+from cuebook.journal.stores import DAMAGED
 
 if TYPE_CHECKING:
     from cuebook.actors.kernel.resident import Resident
@@ -57,10 +58,17 @@ class Post:
         return root in self._lanes
 
     def restore(self) -> None:
-        for row, data in self._shard.tables.rows(MAILBOXES):
-            mail = Mail(*unpack_mail(data), None)
-            mail.row, self._next_row = row, int.from_bytes(row[1:]) + 1
-            self._route(mail)
+        rows = list(self._shard.tables.rows(MAILBOXES, salvage=True))
+        for row, data in rows:
+            self._next_row = int.from_bytes(row[1:9]) + 1
+            if data is DAMAGED:  # Its other mail must not be handled as if none were missing.
+                lost = StoreDamaged("a message to it is damaged in the store")
+                self._shard.quarantine(int.from_bytes(row[9:]), lost)
+        for row, data in rows:
+            if data is not DAMAGED:
+                mail = Mail(*unpack_mail(data), None)
+                mail.row = row
+                self._route(mail)
 
     def send(self, actor: "Resident", message: object) -> None:
         mail = Mail(actor.head.id, message, self._tickets.extend())
@@ -92,7 +100,7 @@ class Post:
     def save(self) -> None:
         for mail in self._unsaved:
             if mail.message is not None and type(mail.message) is not Recover:
-                mail.row = one(MAILBOXES, self._next_row)
+                mail.row = two(MAILBOXES, self._next_row, mail.actor)
                 self._next_row += 1
                 self._shard.store.put(mail.row, pack_mail(mail.actor, mail.message))
         self._unsaved.clear()

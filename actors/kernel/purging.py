@@ -6,6 +6,8 @@ from cuebook.actors.kernel import tables
 from cuebook.actors.kernel.errors import PurgeRefused
 from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.tables import one
+from cuebook.journal.errors import StoreDamaged
+from cuebook.journal.stores import DAMAGED
 
 if TYPE_CHECKING:
     from cuebook.actors.kernel.resident import Resident
@@ -48,7 +50,12 @@ class Purger:
     def _delete_slice(self, limit: int) -> None:
         for key, _ in self._store.scan(tables.PURGING, limit):
             actor_id = int.from_bytes(key[1:])
-            if (actor := self._shard.residents.get(actor_id)) is not None:
+            try:
+                actor = self._shard.residents.get(actor_id)
+            except StoreDamaged:  # It stays in the counts, and its code is kept.
+                self._delete_single_rows(actor_id)
+                actor = None
+            if actor is not None:
                 if actor.actor_inbox:
                     continue
                 self._delete_head(actor)
@@ -60,16 +67,19 @@ class Purger:
         self._shard.tables.unlist(actor.head, self._shard.residents.counts)
         self._shard.residents.drop(actor)
         self._shard.code.release(actor.head.code, actor.head.catalogue)
+        self._delete_single_rows(actor.head.id)
+
+    def _delete_single_rows(self, actor_id: int) -> None:
         for table in (tables.HEADS, tables.SNAPSHOTS, tables.AWAKE):
-            self._store.delete(one(table, actor.head.id))
+            self._store.delete(one(table, actor_id))
 
     def _delete_rows(self, actor_id: int) -> bool:
         """Say whether that was the last of them."""
         for table in (tables.CHILDREN, tables.SEEN, tables.CHANNELS, tables.FORMER_CODE):
-            rows = self._store.scan(one(table, actor_id), _ROWS_PER_SLICE)
+            rows = self._store.salvage(one(table, actor_id), _ROWS_PER_SLICE)
             for key, value in rows:
                 self._store.delete(key)
-                if table == tables.CHILDREN:
+                if table == tables.CHILDREN and value is not DAMAGED:
                     self._store.put(tables.PURGING + value, b"")
                 elif table == tables.FORMER_CODE:
                     self._shard.code.release(key[9:])

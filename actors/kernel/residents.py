@@ -57,6 +57,16 @@ class Residents:
         self._next_id += 1
         return self._next_id - 1
 
+    def is_unused(self, actor_id: int) -> bool:
+        return actor_id >= self._next_id
+
+    def lineage(self, actor_id: int) -> list[int]:
+        """It and its ancestors, as far as memory knows them."""
+        ids = [actor_id]
+        while (actor := self._actors.get(ids[-1])) is not None and actor.head.parent:
+            ids.append(actor.head.parent)
+        return ids
+
     def add(self, head: Head) -> Resident:
         self._shard.code.hold(head)
         self._shard.purger.newcomers += 1

@@ -68,12 +68,13 @@ class Retention:
 
     def _tree_that_ended_with(self, row: bytes) -> "Resident | None":
         try:
-            root = self._shard.residents.get(int.from_bytes(row[9:]))
+            root = self._shard.residents.get(root_id := int.from_bytes(row[9:]))
+            detached_end = self._detached_end(root_id)
         except StoreDamaged:  # One bad tree must not keep the others for ever.
             return None
         if root is None or not self._shard.tables.tree_has_ended(root.head):
             return None
-        last_ending = max(root.head.ended or 0, self._detached_end(root.head.id) or 0)
+        last_ending = max(root.head.ended or 0, detached_end or 0)
         return root if _time(row) == last_ending else None
 
     def _look_again_by(self, due: int) -> None:

@@ -69,6 +69,8 @@ class Shard:
         self.log = EventLog()
         self.quarantined: dict[int, str] = {}
         """Actors whose mail broke a batch, and why. They are left alone until the next opening."""
+        self.unreadable: dict[int, str] = {}
+        """Actors that got stuck on damage, and why. They can still be cancelled."""
         self.suspect = 0
         """The actor to blame if something is raised now."""
         self.launches_actions = True
@@ -109,6 +111,12 @@ class Shard:
             list(self._commit_ns),
         )
 
+    def quarantine(self, actor: int, error: CuebookError) -> None:
+        if actor not in self.quarantined:
+            self.quarantined[actor] = f"this actor has been set aside: {error}"
+            log_now(ERROR, "actor_set_aside", actor=actor, error=str(error))
+        self.desk.fail_waiters(actor, StoreDamaged(self.quarantined[actor]))
+
     def close(self) -> None:
         """On the thread that called `step`, because greenlets cannot leave it."""
         try:
@@ -148,6 +156,7 @@ class Shard:
             self.timers.fire_due(now, intake)
         self.purger.work(now)
         self.post.run()
+        self.suspect = 0
 
     def _commit(self) -> None:
         self.post.save()
@@ -171,14 +180,12 @@ class Shard:
         error = cause if isinstance(cause, CuebookError) else _internal_error(cause)
         passing = is_passing(error)
         culprit, self.suspect = 0 if passing else self.suspect, 0
+        lineage = self.residents.lineage(culprit)
         isolated = bool(culprit) or self.desk.choked_on_request
-        if culprit:
-            self.quarantined[culprit] = f"this actor has been set aside: {error}"
-            self.desk.fail_waiters(culprit, StoreDamaged(self.quarantined[culprit]))
-        repeated = not isolated and str(error) in self._logged_failures
-        if not repeated:
+        repeated = str(error) in self._logged_failures
+        if not (repeated or culprit):
             self._logged_failures.add(str(error))
-            log_now(ERROR, "batch_failed", error=str(error), actor=culprit or None)
+            log_now(ERROR, "batch_failed", error=str(error))
         self.failure = error
         self.log.roll_back()
         self.flights.roll_back()
@@ -189,11 +196,21 @@ class Shard:
         except StoreError as unreadable:
             self.failure, isolated = unreadable, False
             self.desk.fail_everyone(unreadable)  # Without its log, the store would look older.
+        if isolated and culprit:
+            self._set_aside(lineage, error)
         self.desk.roll_back(error, try_again=isolated)
-        if repeated and not passing:  # Nothing will move until someone mends it.
+        if repeated and not (passing or isolated):  # Nothing will move until someone mends it.
             self.desk.fail_all_waiters(error)
         self.tickets = Tickets()
         self.store.backend.release()
+
+    def _set_aside(self, lineage: list[int], error: CuebookError) -> None:
+        """An actor that began in the lost batch is gone, so blame whatever would begin it again."""
+        for actor in lineage:
+            if not self.residents.is_unused(actor):
+                self.quarantine(actor, error)
+                return
+        self.desk.refuse_start(lineage[-1], error)
 
 
 def _earlier(one: int | None, other: int | None) -> int | None:

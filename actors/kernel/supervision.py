@@ -33,8 +33,9 @@ from cuebook.actors.kernel.head import (
 from cuebook.actors.kernel.tables import DETACHED, two
 from cuebook.actors.kernel.timers import DEADLINE, GRACE
 from cuebook.journal.effects import Finish, Restart
+from cuebook.journal.errors import StoreDamaged
 from cuebook.journal.messages import Abort, Cleanup, Controlled, Ended, Resolved
-from cuebook.journal.outcomes import Failure, Status
+from cuebook.journal.outcomes import Failure, Status, failure_from
 
 if TYPE_CHECKING:
     from cuebook.actors.kernel.resident import Resident
@@ -297,11 +298,21 @@ def _end_op(actor: "Resident", number: int, op: Op) -> None:
     if op.kind == CHILD:
         order = mail.Terminate() if head.terminated else mail.Cancel(from_parent=True)
         shard.post.send_to(op.ref, order)
+        if head.terminated:
+            _give_up_if_damaged(actor, number, op.ref)
     elif op.kind == TIMER:
         shard.tables.close_op(head, number, op)
         shard.timers.disarm(op.ref, head.id, number)
     else:
         calls.cut_short(actor, number, op)
+
+
+def _give_up_if_damaged(parent: "Resident", number: int, child: int) -> None:
+    """A child that cannot be loaded will never report."""
+    try:
+        parent.shard.residents.get(child)
+    except StoreDamaged as error:
+        parent.shard.post.send(parent, Resolved(number, None, failure_from(error)))
 
 
 def _pass_on_suspension(actor: "Resident", number: int, op: Op) -> None:

@@ -24,7 +24,7 @@ CALLERS = b"i"  # another process: the number of its last request, and the time
 FORMER_CODE = b"j"  # actor, hash: what an earlier run of it ran
 KEYS = b"k"  # namespace, key: a root's id
 LISTING = b"l"  # status, root: what `list` filters by
-MAILBOXES = b"m"  # number: mail that has been sent and not yet handled
+MAILBOXES = b"m"  # number, actor: mail that has been sent and not yet handled
 CHANNELS = b"n"  # actor, position of the run's start, name
 OPS = b"o"  # actor, op: an open op that is not in the head
 PURGING = b"p"  # actor: unreachable, and still to be deleted
@@ -112,9 +112,9 @@ class Tables:
         else:
             self.store.delete(key)
 
-    def rows(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
-        after = None
-        while page := self.store.scan(prefix, _PAGE, after):
+    def rows(self, prefix: bytes, *, salvage: bool = False) -> Iterator[tuple[bytes, bytes]]:
+        after, scan = None, self.store.salvage if salvage else self.store.scan
+        while page := scan(prefix, _PAGE, after):
             yield from page
             after = page[-1][0]
 

@@ -6,14 +6,14 @@ from logging import ERROR, INFO, WARNING
 from typing import TYPE_CHECKING, Any
 
 from cuebook.actors.kernel import calls, delivery, starting, supervision
-from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, ENDED, NO_VIEW, TIMER, Op
+from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, ENDED, LIVE, NO_VIEW, TIMER, Op
 from cuebook.actors.kernel.mail import Cancel
 from cuebook.actors.kernel.post import LONG_TURN_WORK
 from cuebook.actors.kernel.replay import Replay, runs_code
 from cuebook.actors.kernel.tables import LATEST_TIME
 from cuebook.journal import effects
 from cuebook.journal.behaviour import Program
-from cuebook.journal.errors import CuebookError, StoreError, is_passing
+from cuebook.journal.errors import CuebookError, StoreDamaged, StoreError, is_passing
 from cuebook.journal.keys import RESERVED_PREFIX
 from cuebook.journal.messages import Continue, Message, Note, Signal, Start
 from cuebook.journal.outcomes import Status, failure_from
@@ -126,6 +126,9 @@ def _get_stuck(actor: "Resident", error: Exception) -> None:
     actor.sleep()
     detail = str(error) if isinstance(error, CuebookError) else f"internal error: {error!r}"
     actor.head.stuck = f"its code cannot be run: {detail}"
+    if isinstance(error, StoreDamaged) and actor.head.phase == LIVE:
+        actor.shard.unreadable[actor.head.id] = detail
+        actor.shard.desk.fail_waiters(actor.head.id, StoreDamaged(detail))
     actor.shard.log.event(ERROR, "actor_stuck", actor.head, error=detail)
     if actor.head.phase != ENDED:  # One that has ended holds nothing: it refuses.
         actor.shard.tickets.all_delivered(actor.head.id, "held")

@@ -2,6 +2,6 @@
 
 from cuebook.journal.stores.lmdb_backend import LmdbBackend
 from cuebook.journal.stores.memory_backend import MemoryBackend
-from cuebook.journal.stores.store import Backend, Store
+from cuebook.journal.stores.store import DAMAGED, Backend, Store
 
-__all__ = ["Backend", "LmdbBackend", "MemoryBackend", "Store"]
+__all__ = ["DAMAGED", "Backend", "LmdbBackend", "MemoryBackend", "Store"]
