@@ -153,7 +153,10 @@ class DurableRunner:
         if summary.status != Status.FAILED:
             return self._execution(summary)
         signal = sending.redrive_signal(fresh_id(), target_path)
-        return self._settled(self._call(requests.Send(summary.id, signal, True)))
+        try:
+            return self._settled(self._call(requests.Send(summary.id, signal, True)))
+        except ActorEnded:  # Another caller revived it first.
+            return self._execution(self._find(execution_id))
 
     def purge(
         self, execution_id: str, archive: Callable[[dict[str, Any]], object] | None = None
