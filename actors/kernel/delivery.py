@@ -101,9 +101,8 @@ def on_sent(actor: "Resident", message: Sent) -> None:
     if not (is_next and _can_take(actor) and _give(actor, message)):
         # A run that has stopped moves its values from RESULTS to SIGNALS: stay behind those.
         among_results = is_next or (not runs_code and head.held(RESULTS))
-        _hold(
-            actor, RESULTS if among_results and type(message) is ChannelValue else SIGNALS, message
-        )
+        queue = RESULTS if among_results and type(message) is ChannelValue else SIGNALS
+        _hold(actor, queue, message)
     if tickets.cause is not None and not tickets.cause.settle:
         tickets.delivered(head.id, message.id, "queued")
 
@@ -214,6 +213,9 @@ def _turn_away(actor: "Resident", message: Sent, reason: ActorEnded) -> None:
 
 def _hold(actor: "Resident", queue: int, message: Sent) -> None:
     head, limit = actor.head, actor.shard.limits.held_mail
+    if not _will_read(head, message):  # Waking it failed, and so its cleanup was skipped.
+        _dispose(actor, message)
+        return
     if head.held(queue) >= limit and (
         _is_from_parent(message) or actor.shard.tickets.may_refuse(head.id, message.id)
     ):
