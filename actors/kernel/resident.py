@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pykka
 
 from cuebook.actors.kernel import calls, delivery, mail, supervision, turns
-from cuebook.actors.kernel.head import BACKOFF, CHILD, LIVE, TIMER, Head
+from cuebook.actors.kernel.head import BACKOFF, CHILD, TIMER, Head
 from cuebook.actors.kernel.post import Mail
 from cuebook.actors.kernel.replay import Replay
 from cuebook.actors.kernel.timers import DEADLINE, GRACE
@@ -20,6 +20,8 @@ from cuebook.journal.outcomes import Failure
 
 if TYPE_CHECKING:
     from cuebook.actors.kernel.shard import Shard
+
+_BEGIN_A_RUN = (messages.Start, mail.NextRun)  # which checks the deadline itself
 
 
 class Mailbox(deque[Mail]):
@@ -80,7 +82,7 @@ class Resident(pykka.Actor):
         self.now = now = max(shard.clock(), head.time)
         kind = type(message)
         expired = head.deadline is not None and now >= head.deadline
-        if expired and head.phase == LIVE and kind is not messages.Start:
+        if expired and head.has_future and kind not in _BEGIN_A_RUN:
             supervision.expire(self)
         _HANDLERS[kind](self, message)
 
