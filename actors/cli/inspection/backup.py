@@ -11,6 +11,7 @@ from cuebook.actors.cli.inspection.reader import Reader
 from cuebook.actors.cli.inspection.shards import reading
 from cuebook.actors.remote.layout import MANIFEST_FILE, store_directories
 from cuebook.actors.vault import KEY_FILE
+from cuebook.journal.stores.ownership import sync_directory
 
 
 class Backup(NamedTuple):
@@ -30,7 +31,7 @@ def back_up(store: Path, destination: Path) -> Backup:
         draft = Path(mkdtemp(prefix=".cuebook-backup-", dir=target.parent))
         try:
             if (store / MANIFEST_FILE).exists():
-                _sync(Path(shutil.copy(store / MANIFEST_FILE, draft)))
+                _copy_file(store / MANIFEST_FILE, draft)
             for reader, shard in zip(readers, store_directories(draft), strict=True):
                 _copy_shard(reader, shard)
             files = [file for file in draft.rglob("*") if file.is_file()]
@@ -38,12 +39,12 @@ def back_up(store: Path, destination: Path) -> Backup:
             has_key = any(file.name == KEY_FILE for file in files)
             with reading(draft) as copies:
                 actors = sum(copy.actor_count() for copy in copies)
-            _sync(draft)
+            sync_directory(draft)
             draft.rename(target)
         except BaseException:
             shutil.rmtree(draft, ignore_errors=True)
             raise
-    _sync(target.parent)
+    sync_directory(target.parent)
     return Backup(destination, actors, size, has_key)
 
 
@@ -52,5 +53,10 @@ def _copy_shard(reader: Reader, directory: Path) -> None:
     reader.backend.copy_to(directory)
     # After the data, since the key is made before the first secret is stored.
     if (key := reader.backend.path / KEY_FILE).exists():
-        _sync(Path(shutil.copy(key, directory)))
-    _sync(directory)
+        _copy_file(key, directory)
+    sync_directory(directory)
+
+
+def _copy_file(file: Path, directory: Path) -> None:
+    with open(shutil.copy(file, directory), "rb") as copy:
+        os.fsync(copy.fileno())
