@@ -106,7 +106,8 @@ class Thread:
         if meter.fuel < 0:
             meter.refuel()
         if function in self.active:
-            raise StarlarkError(f"function {function.name} called recursively")
+            up_to_the_call = _stack_through([])[:-1]
+            raise StarlarkError(f"function {function.name} called recursively", up_to_the_call)
         if len(self.active) > meter.limits.nesting:
             raise past_limit("calls are nested too deeply", "nesting", meter.limits.nesting)
         self.active.append(function)
@@ -146,10 +147,15 @@ def _located(fault: Exception) -> StarlarkError | None:
         error = StarlarkError(str(fault))
         error.__cause__ = fault.with_traceback(None)
     if not error.stack:
-        frames = [entry for entry in reversed(unwound) if SOURCE in entry[0].f_globals]
-        frames += [(frame, frame.f_lineno) for frame in script_frames(sys._getframe())]
-        error.stack = tuple(place for place, _ in calls_of(frames))[::-1]
+        error.stack = _stack_through(unwound)
     return error
+
+
+def _stack_through(unwound: list[tuple[FrameType, int]]) -> tuple[StackFrame, ...]:
+    """The calls in progress on this greenlet, then those that an exception has just left."""
+    frames = [entry for entry in reversed(unwound) if SOURCE in entry[0].f_globals]
+    frames += [(frame, frame.f_lineno) for frame in script_frames(sys._getframe())]
+    return tuple(place for place, _ in calls_of(frames))[::-1]
 
 
 def _unassigned(frame: FrameType, offset: int) -> StarlarkError:

@@ -42,4 +42,8 @@ def f(x):
     return sorted([1], key = f)
 fails(lambda: f(0), "function f called recursively")
 ---
+def countdown(n):
+    return n and countdown(n - 1)  # error: function countdown called recursively
+countdown(1)
+---
 fail("stop", 1, [None], sep = "; ")  # error: fail: stop; 1; \[None\]
