@@ -93,7 +93,7 @@ def test_several_verbs_at_once_take_turns_at_owning(cuebook, open_harness):
 
     cancelling = [cuebook.start("cancel", key) for key in "abcd"]
 
-    assert [process.wait() for process in cancelling] == [0] * 4
+    assert [(process.stderr.read(), process.wait()) for process in cancelling] == [("", 0)] * 4
     assert [info.status for info in harness.restart().list()] == ["CANCELLED"] * 4
 
 

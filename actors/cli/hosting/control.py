@@ -23,7 +23,7 @@ from cuebook.actors.cli.sources.application import Application
 from cuebook.actors.cli.sources.files import Deployment
 from cuebook.actors.cli.views.actors import in_full, situation, status_label
 from cuebook.actors.event import Event
-from cuebook.actors.kernel.requests import AwaitIdle
+from cuebook.actors.kernel.requests import AwaitIdle, summarise
 from cuebook.actors.remote import sockets
 from cuebook.journal.errors import StoreBusy, StoreError
 from cuebook.journal.outcomes import CHART, ENDINGS, Status
@@ -62,17 +62,16 @@ def controlling(store: Path) -> Iterator[Control]:
     control = _reach(store.absolute())
     with control.system:
         yield control
+        control.settle()
 
 
 def command(
     order: Callable[[Handle], object], *, key: str, namespace: str, store: Path, as_json: bool
 ) -> None:
-    with controlling(shard_of(store, namespace, key)) as control:
-        handle = control.system.get(key, namespace=namespace)
-        order(handle)
-        control.settle()
-        info = handle.info()
-    _print(info, {}, control, as_json)
+    store = shard_of(store, namespace, key)
+    with controlling(store) as control:
+        order(control.system.get(key, namespace=namespace))
+    _print(_state(store, namespace, key), None, control, as_json)
 
 
 def send_to(
@@ -85,7 +84,8 @@ def send_to(
     store: Path,
     as_json: bool,
 ) -> None:
-    with controlling(shard_of(store, namespace, key)) as control:
+    store = shard_of(store, namespace, key)
+    with controlling(store) as control:
         handle = control.system.get(key, namespace=namespace)
         if handle.info().kind == CHART:
             event = Event(name, event_data(name, value))
@@ -95,9 +95,13 @@ def send_to(
         else:
             token = _channel_token(handle, name)
             delivery = control.system.send_to_channel(token, value, idempotency_key=send_id)
-        control.settle()
-        info = handle.info()
-    _print(info, {"delivery": delivery}, control, as_json)
+    _print(_state(store, namespace, key), delivery, control, as_json)
+
+
+def _state(store: Path, namespace: str, key: str) -> Info:
+    """From the store, since an owner that was only waiting for this run may have exited."""
+    with Reader(store) as reader:
+        return Info(summarise(reader.find(namespace, key)))
 
 
 def _reach(store: Path) -> Control:
@@ -124,11 +128,11 @@ def _channel_token(handle: Handle, name: str) -> str:
     return tokens[name]
 
 
-def _print(info: Info, extra: dict[str, str], control: Control, as_json: bool) -> None:
+def _print(info: Info, delivery: str | None, control: Control, as_json: bool) -> None:
     if as_json:
-        terminal.say_json(in_full(info) | extra)
+        terminal.say_json(in_full(info) | ({"delivery": delivery} if delivery else {}))
     else:
-        prefix = "".join(f"{each}: " for each in extra.values())
+        prefix = f"{delivery}: " if delivery else ""
         terminal.say(prefix, info.key, "  ", status_label(info.status), "  ", situation(info))
     if control.own is not None and info.status not in (*ENDINGS, Status.SUSPENDED):
         terminal.note("No owner is up. Actions, timers and cleanup wait for the next one.")
