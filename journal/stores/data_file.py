@@ -17,7 +17,7 @@ STAMP_KEY = b"cuebook commit"
 
 _STAMP_BYTES = len(to_record(STAMP_KEY, bytes(8)))
 # The layout of LMDB 0.9.
-_main_root = Struct("=128xQ")  # in each of the two header pages
+_header = Struct("=128xQ8xQ")  # the main table's page, and the transaction that wrote it
 _page_header = Struct("=Q2xHI")  # its own number, its kind, and how many pages a large value has
 _LARGE_VALUE = 4
 
@@ -36,15 +36,12 @@ class DataFile:
             raise damage(self._directory, f"{DATA_FILE} was {harm} while it was open")
         self.size = now.st_size
 
-    def newest_stamp(self, page_bytes: int) -> int:
-        """The later of the commits that the two header pages lead to, whichever LMDB picks."""
-        stamps = [0]
-        for header_page in (0, 1):
-            (root,) = _main_root.unpack(self._read(header_page * page_bytes, _main_root.size))
-            if root * page_bytes < self.size:
-                record = self._read(root * page_bytes, page_bytes).rpartition(STAMP_KEY)[2]
-                stamps.append(int.from_bytes(value_of(STAMP_KEY, record[:_STAMP_BYTES]) or b""))
-        return max(stamps)
+    def leads_to_an_older_commit(self, page_bytes: int) -> bool:
+        """Whether, of the two header pages, LMDB would pick the one with the older stamp."""
+        headers = [_header.unpack(self._read(at, _header.size)) for at in (0, page_bytes)]
+        stamps = [self._stamp(root * page_bytes, page_bytes) for root, _ in headers]
+        picked = max(transaction for _, transaction in headers) % 2
+        return max(stamps[picked], 0) <= stamps[1 - picked]
 
     def ends_inside_a_value(self, page_bytes: int) -> bool:
         """`page_problems` misses this, since it reads only the first page of a large value."""
@@ -69,6 +66,12 @@ class DataFile:
 
     def close(self) -> None:
         os.close(self._descriptor)
+
+    def _stamp(self, page_at: int, page_bytes: int) -> int:
+        """-1 if the page holds none."""
+        page = self._read(page_at, page_bytes) if page_at < self.size else b""
+        stamp = value_of(STAMP_KEY, page.rpartition(STAMP_KEY)[2][:_STAMP_BYTES])
+        return int.from_bytes(stamp) if stamp else -1
 
     def _read(self, offset: int, size: int) -> bytes:
         return os.pread(self._descriptor, size, offset)

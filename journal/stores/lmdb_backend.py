@@ -166,6 +166,10 @@ class LmdbBackend:
         cleanup.callback(lambda: self._env.close())
         self._page_bytes = self._env.stat()["psize"]
         self._env.reader_check()
+        if self._owner:
+            # If a reader kept the lock file alive, a commit whose owner was killed just as it
+            # ended stays hidden from reads until someone takes the write lock.
+            self._begin(write=True).abort()
         self._check_pages()
         self._check_identity()
         self._open_tables()
@@ -207,10 +211,9 @@ class LmdbBackend:
             raise StoreError(
                 f"{self.path} has format {found}, and this cuebook reads {FORMAT}: upgrade it"
             )
-        newest = self._file.newest_stamp(self._page_bytes)
-        self.release()  # A live owner may have gone on meanwhile.
-        if (opened := self._stamp(self._read())) < newest:
-            raise damage(self.path, f"its header leads to commit {opened} instead of {newest}")
+        # Twice, since a live owner may be writing a header just now.
+        if all(self._file.leads_to_an_older_commit(self._page_bytes) for _ in range(2)):
+            raise damage(self.path, "its header leads to an older commit than the last")
         self.release()
 
     def _open_tables(self) -> None:
