@@ -43,3 +43,34 @@ FIRST_SEED ?= 0
 
 simulate: install
 	$(BIN)/python -m tests.simulation --first $(FIRST_SEED) --count $(SEEDS)
+
+# The long forms of tests/robustness. docs/guarantees.md has their figures.
+.PHONY: soak bit-flips limits fuzz stored-data test-stored-data
+
+soak: install
+	$(BIN)/python -m tests.robustness.soak 1000
+
+bit-flips: install
+	$(BIN)/python -m tests.robustness.bit_flips 500
+	$(BIN)/python -m tests.robustness.bit_flips 500 --large
+
+limits: install
+	$(BIN)/python -m tests.robustness.refusals
+	$(BIN)/python -m tests.robustness.growth
+
+fuzz: install
+	$(BIN)/python -m tests.robustness.fuzz 120
+
+# Only for a format that has not been released: see docs/store-format.md.
+stored-data: install
+	$(BIN)/python -m tests.robustness.stored_data
+
+PYTHONS ?= python3.11 python3.12 python3.13
+
+test-stored-data:
+	set -e; for python in $(PYTHONS); do \
+	  venv=build/venv-$$(basename $$python); \
+	  $$python -m venv $$venv; \
+	  $$venv/bin/pip install --quiet --disable-pip-version-check --editable . pytest pytest-timeout; \
+	  $$venv/bin/pytest --quiet tests/robustness/test_stored_data.py; \
+	done
