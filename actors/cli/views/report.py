@@ -119,7 +119,8 @@ class _Page:
             title = _text(f"{span.label}, {_took(span)}")
             look = _text(f"{span.kind} {span.outcome}")
             yield f'<i class="{look}" style="{style}" title="{title}"></i>'
-        yield f"</div></summary><p><code>{_text(info.key)}</code> {_text(situation(info))}</p>"
+        state = "" if info.error else situation(info)
+        yield f"</div></summary><p><code>{_text(info.key)}</code> {_text(state)}</p>"
         yield from (
             f"<pre>{_text(each)}</pre>" for each in [info.error, *info.cleanup_errors] if each
         )
