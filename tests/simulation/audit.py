@@ -56,7 +56,9 @@ def _check_waiting(host, life, head, healed):
         if kind is SetTimer:
             check(op.cancelled, f"a timer of {life} never fired")
         elif kind is StartChild:
-            check(child.phase != ENDED, f"rule 3: {life} never heard that its child ended")
+            check(
+                child and child.phase != ENDED, f"rule 3: {life} never heard that its child ended"
+            )
             check(not op.cancelled, f"rule 3: {child} never heard that it was cancelled")
         elif kind is SendSignal:
             check(not healed, f"rule 9: {life} never heard what became of its event")

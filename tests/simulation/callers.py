@@ -39,7 +39,7 @@ class Callers:
     def start(self):
         random, linker = self._random, self._host.deployment.linker
         depth = random.choice((0, 1, 1, 2))
-        if random.random() < 0.6:
+        if random.random() < 0.5:
             pinned = linker.pin_name(WORKFLOW, "flow")
             kwargs = {"plan": random_plan(random, depth), "inbox": Channel("inbox")}
         else:
@@ -123,7 +123,8 @@ class Callers:
         if head is None or head.language == WORKFLOW:
             channel = "~channel-1" if life.parent else "inbox"
             return ChannelValue(event_id, channel, encode(event_id))
-        if (kind := self._random.choice(_KINDS)) == "redrive":
+        kind = self._random.choice(_KINDS)
+        if kind == "redrive" or (head.status == "FAILED" and kind in EVENTS):
             return redrive_signal(event_id, None)
         return Signal(event_id, kind, EMPTY_DICT, kind == "Reset")
 

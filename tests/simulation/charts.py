@@ -5,7 +5,7 @@ from itertools import count
 from tests.simulation.plans import EVENTS, SPANS_S
 
 _PASSED = "with { plan: plan  items: items }"
-_HOOKS = ("mark",) * 9 + ("trip",)
+_HOOKS = ("mark",) * 5 + ("trip",)
 
 
 class ChartWriter:
@@ -52,8 +52,10 @@ class ChartWriter:
                 (f"to {stopped} on error", 0.3),
             ):
                 ways_out += [way] * self._chance(chance)
-            if self._chance(0.2):
-                body += f" defer {random.choice(EVENTS)}"
+            if kind == "orthogonal" and self._chance(0.3):
+                ways_out.append(f"to {following} on Hop")
+            if self._chance(0.4):
+                body += f" defer {random.choice(EVENTS[:2])}"
             lines.append(f"{kind} {name} {{ {self._hooks()} {body} }}")
             lines += [f"from {name} {way}" for way in ways_out]
         return "\n".join(lines) + "\n"

@@ -74,7 +74,7 @@ class Host:
         """Those with no answer yet, in order."""
         self.to_repeat = {}
         self.crashes = 0
-        self.ledger = Ledger(self.clock, trace)
+        self.ledger = Ledger(self.clock, options.get("limits", DEFAULT_LIMITS), trace)
         self.disk = Disk(self._committed)
         self._options = {
             "clock": self.clock,

@@ -12,8 +12,9 @@ from tests.simulation.violation import Violation, check
 
 
 class Ledger:
-    def __init__(self, clock, trace):
+    def __init__(self, clock, limits, trace):
         self._clock = clock
+        self.limits = limits
         self._trace = trace
         self._latest_time = 0
         self.lives = {}

@@ -40,6 +40,7 @@ class Life:
         """The parent's `Op` that started it."""
         self.root = self if parent is None else parent.root
         self.bound = parent is not None and not request.effect.detached
+        self.depth = 0 if parent is None else parent.depth + 1
         self.children = {}
 
         self.entries = []
@@ -48,7 +49,7 @@ class Life:
         self.phase = None
         self.stopped_at = None
         self.suspended = self.restarting = self.terminated = self.purged = False
-        self.wants_cleanup = self._keeps_children = False
+        self.wants_cleanup = self._keeps_children = self._doomed = False
         self.ending = None
         self.ops = {}
         self._used_ops = set()
@@ -86,12 +87,16 @@ class Life:
         check(self.start or kind is messages.Start, "rule 2: a history does not begin with Start")
         self.entries.append(data)
         self.time = time
+        if self._doomed:
+            check(kind is messages.Abort, "rule 9: a detached child could not start, unnoticed")
+            self._doomed = False
         if (hear := _MESSAGES.get(kind)) is not None:
             hear(self, message)
         if caused:
             self._check_turn(message, caused)
             for effect in caused:
-                if (note := _EFFECTS.get(type(effect))) is not None:
+                overruled = self._doomed and type(effect) in (effects.Finish, effects.Restart)
+                if (note := _EFFECTS.get(type(effect))) is not None and not overruled:
                     note(self, effect)
 
     def _check_turn(self, message, caused):
@@ -113,6 +118,9 @@ class Life:
             (self.id, verb) in self._ledger.commands or (self.bound and parent_has_reason),
             f"rule 3: a {verb} reached an actor that nobody meant it for",
         )
+
+    def _grace_is_over(self):
+        return self._ledger.latest_time >= self.stopped_at + GRACE_NS
 
     def _check_drained(self, before):
         check(not self.unended_children(), f"rule 4: {before} came before a bound child's ending")
@@ -139,19 +147,22 @@ class Life:
     def _on_resolved(self, resolved):
         if resolved.op in self.children:
             self._on_report(resolved)
-        else:
-            check(self.ops.pop(resolved.op, None), "rule 7: a result came twice, or to another run")
+            return
+        op = self.ops.pop(resolved.op, None)
+        check(op, "rule 7: a result came twice, or to another run")
+        cause = resolved.failure and resolved.failure.type
+        if any((flight.op, flight.attempt) == (resolved.op, op.attempt) for flight in self.running):
+            check(cause != "ActionCancelled" or op.cancelled, "rule 4: a running action was denied")
+            check(
+                cause != "ActionCutOff" or self._grace_is_over(), "rule 4: an action had no grace"
+            )
 
     def _on_report(self, report):
         check(self.ops.pop(report.op, None), "rule 5: a child reported twice")
         child = self.children[report.op]
-        if child.id is None:
-            check(report.failure, "rule 3: a child that never started succeeded")
-            del self.children[report.op]
-        else:
-            check(child.phase == ENDED, "rule 3: a child reported before it ended")
-            check(report.failure == child.ending.failure, "rule 3: a report is not the ending")
-            check(not self.unheard(report.op), "rule 5: a report overtook a note")
+        check(child.phase == ENDED, "rule 3: a child reported before it ended")
+        check(report.failure == child.ending.failure, "rule 3: a report is not the ending")
+        check(not self.unheard(report.op), "rule 5: a report overtook a note")
 
     def _on_late(self, late):
         check(late.op in self._used_ops, "rule 7: a late result reached another actor")
@@ -195,8 +206,7 @@ class Life:
     def _on_cleanup(self, _):
         check(self.phase == STOPPED and self.wants_cleanup, "rule 4: a cleanup out of turn")
         self._check_drained("the cleanup")
-        waited_enough = self._ledger.latest_time >= self.stopped_at + GRACE_NS
-        check(not self.running or waited_enough, "rule 4: a cleanup overtook a running action")
+        check(not self.running or self._grace_is_over(), "rule 4: a cleanup overtook an action")
         self.phase, self.wants_cleanup = CLEANING, False
 
     def _on_controlled(self, controlled):
@@ -229,6 +239,9 @@ class Life:
         op = self._open(effect)
         if effect.detached:
             del self.ops[effect.op]
+        if self.depth >= self._ledger.limits.tree_depth:
+            self._doomed = self._doomed or (effect.detached and self.phase == LIVE)
+            return
         child = Life(self._ledger, child_key(self.start, effect.op), self, op)
         self.children[effect.op] = self._ledger.expect(child)
 

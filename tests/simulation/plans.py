@@ -5,6 +5,7 @@ MACHINES = ("first", "second", "third")
 SPANS_S = (1, 5, 30, 61, 200)
 
 _ACTIONS = ("echo",) * 5 + ("flaky", "flaky", "timed", "timed", "stubborn", "broken", "missing")
+_SENT = (*EVENTS, *EVENTS, "Cancel", "Reset")
 _WAITS = ("gather", "gather", "try_gather", "try_gather", "select", "receive")
 
 
@@ -32,7 +33,7 @@ def random_plan(random, depth, in_cleanup=False):
 
 def random_context(random, depth):
     plan = random_plan(random, depth - 1) if random.random() < 0.8 else []
-    return {"plan": plan, "items": [[["call", "echo"]]] * random.choice((0, 1, 2, 3))}
+    return {"plan": plan, "items": [[["call", "echo"]]] * _width(random, least=0)}
 
 
 def _starts(random, depth):
@@ -56,13 +57,18 @@ def _starts(random, depth):
             by_name = random.random() < 0.5
             return [["child", random_plan(random, depth - 1), _maybe_span(random, 0.2), by_name]]
         case "children":
-            width = 70 if random.random() < 0.01 else random.randint(2, 4)
+            width = _width(random, least=2)
             return [["child", [["call", random.choice(_ACTIONS)]], None, False]] * width
         case "detach":
             return [["detach", random_plan(random, depth - 1), _maybe_span(random, 0.2)]]
         case _:
-            sends = [["send", random.choice(EVENTS)] for _ in range(random.randint(0, 2))]
+            sends = [["send", random.choice(_SENT)] for _ in range(random.randint(0, 2))]
             return [["chart", random.choice(MACHINES), random_context(random, depth - 1)], *sends]
+
+
+def _width(random, least):
+    """Now and then, more than one turn can start."""
+    return 70 if random.random() < 0.005 else random.randint(least, 3)
 
 
 def _maybe_span(random, chance):

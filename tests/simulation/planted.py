@@ -35,11 +35,11 @@ BUGS = {
         "",
         "rule [47]",
     ),
-    "a cleanup does not wait for a running action": Bug(
+    "an abort does not wait for a running action": Bug(
         calls.cut_short,
         "head.phase == DRAINING and head.grace_due != 0",
         "False",
-        "rule 4",
+        "an action had no grace",
     ),
     "queued actions survive a cancel": Bug(
         flights.Flights.stop_all,

@@ -50,6 +50,7 @@ class Simulation:
         limits = Limits(
             resident_bytes=random.choice((1, 1, 40_000, 1 << 26)),
             held_mail=random.choice((2, 1000, 1000)),
+            tree_depth=random.choice((1, 2, *[1000] * 8)),
         )
         retention_ns = random.choice(SPANS_S) * SECOND if random.random() < 0.1 else None
         self.host = Host(self._releases[0], seed, trace, limits=limits, retention_ns=retention_ns)
@@ -92,7 +93,9 @@ class Simulation:
         host.unregistered = set(random.choice(([], ["sim.missing"], ["sim.missing", "trip"])))
         moves, weights = self._moves()
         self._callers.start()
-        for move in random.choices(moves, weights, k=random.randint(10, 90)):
+        for _ in range(random.choice((0, 0, 1, 2))):
+            self._hurry()
+        for move in random.choices(moves, weights, k=random.randint(20, 110)):
             move()
         host.disk.next_fault = lambda: None
         if host.ledger.lost_code:
@@ -102,9 +105,9 @@ class Simulation:
     def _moves(self):
         """Each seed leaves some kinds of move out, so that the others go deeper."""
         callers, random = self._callers, self._random
-        moves = {self._step: 30, self._start_action: 8, self._land_action: 8, self._hurry: 4}
+        moves = {self._step: 30, self._start_action: 8, self._land_action: 8, self._hurry: 8}
         optional = {
-            callers.start: 3,
+            callers.start: 4,
             callers.send: 14,
             callers.await_end: 1,
             callers.purge: 2,
@@ -114,11 +117,11 @@ class Simulation:
             lambda: callers.command("resume"): 3,
             lambda: callers.command("redrive"): 1,
             self._repeat_result: 1,
-            self._reach_next_timer: 4,
+            self._reach_next_timer: 8,
             self._jump: 2,
             self._redeploy: 1,
         }
-        moves |= {move: weight for move, weight in optional.items() if random.random() < 0.7}
+        moves |= {move: weight * random.choice((0, 1, 1, 2)) for move, weight in optional.items()}
         if random.random() < 0.1:
             moves[self._toggle_histories] = 3
         return list(moves), list(moves.values())

@@ -5,8 +5,10 @@ from itertools import permutations
 import pytest
 
 from cuebook.actors import ActorEnded, Channel, Event, Limits, definition_from_dsl
+from cuebook.actors.kernel import residents
 from tests.simulation.crashing import play, with_crashes
 from tests.simulation.stage import LOAD, kinds
+from tests.simulation.tuning import tuned
 
 
 @with_crashes
@@ -58,13 +60,14 @@ def child(w, number):
 def main(w, width):
     return gather([w.execute_workflow(child, [n])[0] for n in range(width)])
 """
-    run = stage.open(limits=Limits(resident_bytes=1)).start_workflow(flow, [width])
-    parent, replays = run._id, stage.host.disk.replays
-    woken_before = replays[parent]
-    stage.advance(width)
+    with tuned({(residents, "_WORK_PER_REPRIEVE"): 1 << 60}):  # or a large parent would be spared
+        run = stage.open(limits=Limits(resident_bytes=1)).start_workflow(flow, [width])
+        parent, replays = run._id, stage.host.disk.replays
+        woken_before = replays[parent]
+        stage.advance(width)
 
     assert run.result(timeout=0) == list(range(width))
-    assert replays[parent] - woken_before <= 1 + stage.host.crashes
+    assert 1 <= replays[parent] - woken_before <= 1 + stage.host.crashes
 
 
 @with_crashes

@@ -205,3 +205,36 @@ def test_a_reset_that_cannot_be_replayed_is_refused(stage):
 
     with pytest.raises(ActorEnded, match="cannot be started again"):
         door.send(Event(kind="Reset"))
+
+
+def test_a_value_that_finds_a_cleanup_broken_is_not_held_by_the_ended_actor(stage):
+    flow = "def main(w, inbox):\n  w.on_abort(lambda: gather(inbox))\n  fail()"
+    run = stage.open().start_workflow(flow, [Channel("inbox")])
+    token = run.channel_tokens["inbox"]
+    stage.host.disk.reads_histories, stage.host.ledger.lost_code = False, True
+    stage.reopen(at_seconds=0)
+
+    stage.system.send_to_channel(token, 1)
+
+    stage.host.disk.reads_histories = True
+    assert (run.info().status, kinds(run).count("Unread")) == ("FAILED", 1)
+
+
+def test_a_child_that_is_between_two_runs_at_its_deadline_times_out(stage):
+    flow = """
+def grandchild(w):
+    w.on_abort(lambda: gather(work()))
+    gather(channel())
+
+def child(w):
+    w.execute_workflow(grandchild)
+    w.continue_as_new()
+
+def main(w):
+    gather(w.execute_workflow(child)[0])
+"""
+    (child,) = stage.open().start_workflow(LOAD + flow, timeout=10).children()
+    stage.advance(10)
+    stage.finish_work()
+
+    assert child.info().status == "TIMED_OUT"
