@@ -123,7 +123,8 @@ class ChartWriter:
         kinds = ["Timeout"] * bool(timeout)
         if self.wild:
             kinds += self.random.sample([*EVENTS, "Cancel"], 2)
-        others = [target for target in targets if self.wild or target != name]
+        # Old and new children of one state act in no set order.
+        others = targets if self.wild else later
         lines += [f"from {name} to {pick(others)} on {kind}" for kind in kinds]
         if self.wild and onwards and self.chance(0.5):
             lines.append(f"from {name} to {onwards[-1]} on error")
@@ -184,6 +185,8 @@ class ChartWriter:
             return self.random.choice(targets)
 
         trigger = f"on {kind}" if kind else ""
+        if kind == "Timeout" and lane != "root" and not self.wild:
+            return f"from {source} to {target()} {trigger}"  # Unmatched, harel lets it escape.
         if kind and self.chance(0.25):
             trigger += f" where {self._predicate()}"
         form = self.random.choices(["to", "choose", "select"], [6, 2, 1])[0]
@@ -257,6 +260,8 @@ class Player:
 
     def play(self, verb, *arguments):
         self.calls, raised = defaultdict(list), None
+        if verb != "tick":  # harel loses a timer that is due at the same instant as its last.
+            self.now += 1 / 64
         try:
             if verb == "create":
                 self.runner.create("m", copy.deepcopy(CONTEXT), "root")
