@@ -56,7 +56,8 @@ _MICROSECOND = timedelta(microseconds=1)
 
 def pack(plain: object) -> bytes:
     """cuebook's own records, which hold only what msgpack has. Users' values go to `encode`."""
-    return msgpack.packb(plain, unicode_errors="surrogatepass")
+    # Most records are small, and the default buffer is 256 KiB.
+    return msgpack.Packer(unicode_errors="surrogatepass", buf_size=512).pack(plain)
 
 
 def unpack(data: bytes) -> Any:
@@ -307,7 +308,7 @@ _BUILDERS: dict[int, Callable[[Dialect, list[Any]], object]] = {
     _DECIMAL.code: lambda to, items: to.make_python_only(Decimal(*items)),
     _DATE.code: lambda to, items: to.make_python_only(date.fromordinal(*items)),
     _NAIVE_DATETIME.code: lambda to, items: to.make_python_only(datetime.fromisoformat(*items)),
-    _UUID.code: lambda to, items: to.make_python_only(UUID(bytes=items[0])),
+    _UUID.code: lambda to, items: to.make_python_only(UUID(int=int.from_bytes(items[0]))),
 }
 
 PYTHON = Dialect()

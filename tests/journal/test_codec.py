@@ -102,3 +102,5 @@ def test_a_secret_is_sealed_once_and_never_stored_plain():
 def test_bytes_that_are_no_value_are_called_damage():
     with pytest.raises(StoreDamaged):
         decode(encode({"a": (1, 2)})[:-1])
+    with pytest.raises(StoreDamaged):  # text where a UUID's bytes belong
+        decode(encode(UUID(int=5)).replace(b"\xc4\x10", b"\xb0"))
