@@ -49,11 +49,10 @@ class CheckedCursor:
             more = len(found) != limit and cursor.next()
         return found
 
-    def check_every_key(self) -> None:
+    def check_every_key(self, search_from_root: Callable[[bytes], bytes | None]) -> None:
         """A row that is written beside a damaged key could hide it from later searches."""
-        cursor = self._cursor
-        for key in [self._sound_key(*row) for row in cursor]:
-            if not cursor.set_key(key):
+        for key, record in self._cursor:
+            if search_from_root(self._sound_key(key, record)) is None:
                 raise damage(self._directory, f"its index does not lead to record {key.hex()}")
 
     def _seek(self, key: bytes) -> tuple[bytes, bool]:

@@ -40,7 +40,7 @@ class DataFile:
         """Whether, of the two header pages, LMDB would pick the one with the older stamp."""
         headers = [_header.unpack(self._read(at, _header.size)) for at in (0, page_bytes)]
         stamps = [self._stamp(root * page_bytes, page_bytes) for root, _ in headers]
-        picked = max(transaction for _, transaction in headers) % 2
+        picked: int = max(transaction for _, transaction in headers) % 2
         return max(stamps[picked], 0) <= stamps[1 - picked]
 
     def ends_inside_a_value(self, page_bytes: int) -> bool:

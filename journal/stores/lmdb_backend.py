@@ -7,6 +7,7 @@ pass for the latest.
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import lmdb
@@ -175,7 +176,7 @@ class LmdbBackend:
         self._open_tables()
         if self._owner:
             if self._is_small():
-                self._cursor().check_every_key()
+                self._cursor().check_every_key(partial(self._read().get, db=self._rows))
                 self.release()
             self._pad()
             lock.sign()

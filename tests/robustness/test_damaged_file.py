@@ -9,7 +9,7 @@ import pytest
 
 from cuebook.journal.errors import StoreDamaged, StoreError
 from cuebook.journal.stores import LmdbBackend, Store, lmdb_backend
-from tests.robustness.bit_flips import PAGE, build
+from tests.robustness.bit_flips import PAGE, build, parts
 from tests.robustness.processes import run_program
 
 _TRANSACTION_AT = 144
@@ -69,6 +69,19 @@ def test_a_row_whose_key_is_damaged_is_not_taken_for_absent(tmp_path, flipped):
             store.get(b"k00200")
         with pytest.raises(StoreDamaged):
             store.scan(b"k002", 10)
+
+
+def test_a_small_store_whose_index_hides_a_row_is_refused(tmp_path):
+    with closing(Store(LmdbBackend(tmp_path))) as store:
+        for number in range(20):
+            store.put(b"k%05d" % number, bytes(500))
+        store.empty_log()
+    data = bytearray((tmp_path / "data.mdb").read_bytes())
+    data[parts(data)["branches"][-2]] = 0  # in the last key of the one branch page
+    (tmp_path / "data.mdb").write_bytes(data)
+
+    with pytest.raises(StoreDamaged, match="its index does not lead to record"):
+        LmdbBackend(tmp_path)
 
 
 @pytest.mark.usefixtures("as_if_large")
