@@ -12,7 +12,7 @@ from functools import partial
 from itertools import takewhile
 from queue import Empty, SimpleQueue
 from threading import Event, Lock, Thread, current_thread
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, NamedTuple, Protocol
 from weakref import WeakSet
 
@@ -33,7 +33,8 @@ from cuebook.journal.limits import DEFAULT_LIMITS, Limits
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.005, 0.2
 _IDLE_S = 30  # Then it hangs up and its threads end, so that a forgotten client costs nothing.
 _CLOSING_S = 10
-_MOST_UNSENT = 8192
+_MOST_UNSENT_BYTES = 32 << 20
+_LOOK_FOR_ROOM_S = 0.001
 _SECRET_MARK = fresh_bytes(wire.SECRET_MARK_BYTES)
 _WITHDRAWAL = wire.pack_request(wire.Withdraw())
 
@@ -87,7 +88,7 @@ class Client:
         self._calls: dict[int, _Call] = {}
         self._writer: Thread | None = None
         self._reader: Thread | None = None
-        self._room = Event()
+        self._unsent_bytes = 0  # queued since the writer last looked
         # Both are `None` between connections. An empty frame ends the writing.
         self._stream: Stream | None = None
         self._outbox: SimpleQueue[bytes] | None = None
@@ -110,6 +111,7 @@ class Client:
             self._calls[number] = call = _Call(wire.frame(number, body), reply, monotonic())
             if self._outbox is not None:
                 self._outbox.put(call.frame)
+                self._unsent_bytes += len(call.frame)
             elif self._writer is None:
                 writer = Thread(target=self._keep_in_touch, name="cuebook-client", daemon=True)
                 writer.start()
@@ -139,11 +141,10 @@ class Client:
 
     def _wait_for_room(self) -> None:
         """Slow a caller that submits faster than the owner reads."""
-        while (outbox := self._outbox) is not None and outbox.qsize() >= _MOST_UNSENT:
+        while self._unsent_bytes >= _MOST_UNSENT_BYTES:
             if current_thread() in (self._reader, self._writer):
                 return
-            self._room.clear()
-            self._room.wait(_LONGEST_RETRY_S)
+            sleep(_LOOK_FOR_ROOM_S)
 
     def _withdraw(self, number: int) -> None:
         if number in self._calls:  # It ran out of time.
@@ -221,6 +222,7 @@ class Client:
             self._reader.join(_LONGEST_RETRY_S)  # An owner's last answers may still be unread.
         with self._lock:
             self._stream = self._outbox = None
+            self._unsent_bytes = 0
         stream.hang_up()
         self._reader.join()
         stream.close()
@@ -233,11 +235,11 @@ class Client:
                 if self._calls:
                     continue
                 return
-            batch += [outbox.get() for _ in range(outbox.qsize())]
+            with self._lock:
+                batch += [outbox.get() for _ in range(outbox.qsize())]
+                self._unsent_bytes = 0
             if not all(batch):
                 return
-            if len(batch) >= _MOST_UNSENT:
-                self._room.set()
             stream.send(b"".join(batch))
 
     def _read(self, frames: Frames, outbox: SimpleQueue[bytes]) -> None:

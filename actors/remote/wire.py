@@ -60,7 +60,6 @@ _RECORDS: tuple[Any, ...] = (
     mail.Resume,
     mail.Redrive,
     requests.AwaitEnd,
-    requests.AwaitIdle,
     requests.Purge,
     requests.PurgeEnded,
     requests.GetStats,

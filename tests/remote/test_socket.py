@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import socket
 import stat
 import threading
@@ -195,6 +196,24 @@ def test_a_client_that_stops_reading_stops_being_read_and_stalls_nobody(owner, s
         connections = list(owner._link._server._connections)
         assert 0 < max(each.outbox.qsize() for each in connections) < 100
         stream.socket.shutdown(socket.SHUT_RDWR)
+
+
+def test_a_client_that_outruns_its_owner_is_slowed_and_loses_nothing(host, client):
+    run = client.start_workflow("collect", [*INBOX, 1])
+    token, value, sent = run.channel_tokens["inbox"], b"x" * (2 << 20), []
+
+    def flood():
+        for _ in range(40):
+            sent.append(client.send_to_channel(token, value, idempotency_key="1", block=False))
+
+    host.process.send_signal(signal.SIGSTOP)
+    (flooding := threading.Thread(target=flood)).start()
+    shop.until(lambda: client._link._unsent_bytes >= 32 << 20)
+    assert len(sent) < 40
+    host.process.send_signal(signal.SIGCONT)
+    flooding.join()
+
+    assert pykka.get_all(sent) == ["queued"] + ["duplicate"] * 39
 
 
 FORKING = """

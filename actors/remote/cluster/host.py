@@ -79,8 +79,10 @@ class ShardHost:
             if self._owner is not None:
                 await asyncio.to_thread(self._owner.close)
 
-    async def open(self, name: bytes) -> str | None:
+    async def open(self, name: bytes, shard_id: str) -> str | None:
         """Gives the reason, if it cannot."""
+        if shard_id != self._shard_id:
+            return "its actor was started for another store at that path: call stop_shards"
         if self._problem is not None:
             return str(self._problem)
         try:

@@ -1,6 +1,7 @@
 """Finding a sharded store's actors, starting those that are not running, and stopping them."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from hashlib import blake2b
@@ -48,14 +49,13 @@ def open_shards(
         with suppress(StoreError, OSError):  # A client need not be able to write there.
             disks.publish(directory, shard_ids)
     _start_hosts(directory, shard_ids, selectors, application)
-    return Router(
-        [
-            Client(
-                partial(RayStream, _name(directory, at)), f"shard {at} of {directory}", patience_s
-            )
-            for at in range(len(nodes))
-        ]
-    )
+
+    def reach(index: int, shard_id: str) -> Client:
+        dial = partial(RayStream, _name(directory, index), shard_id)
+        return Client(dial, f"shard {index} of {directory}", patience_s)
+
+    with ThreadPoolExecutor() as pool:  # Each shard that is down takes seconds to find so.
+        return Router(list(pool.map(reach, range(len(nodes)), shard_ids)))
 
 
 def stop_shards(directory: Path) -> int:

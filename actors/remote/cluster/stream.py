@@ -28,7 +28,7 @@ def find_host(name: str) -> Any:
 class RayStream:
     """A `client.Stream`. One write and one read are in flight, each with all that has gathered."""
 
-    def __init__(self, host_name: str) -> None:
+    def __init__(self, host_name: str, shard_id: str) -> None:
         _check_connected()
         try:
             self._host = find_host(host_name)
@@ -39,7 +39,7 @@ class RayStream:
         self._session = fresh_bytes(16)
         self._reads, self._writes = count(), count()
         self._hung_up = Future[None]()
-        if (refusal := self._call("open", timeout_s=_OPENING_S)) is not None:
+        if (refusal := self._call("open", shard_id, timeout_s=_OPENING_S)) is not None:
             raise ConnectionError(refusal)
 
     def send(self, data: bytes) -> None:

@@ -42,6 +42,7 @@ _SMALL = {"num_cpus": 1, "object_store_memory": 100 << 20}
 
 class TwoNodes:
     def __init__(self):
+        ray.shutdown()
         head = {"labels": {"cuebook-node": "a"}, "include_dashboard": False, **_SMALL}
         self._cluster = Cluster(initialize_head=True, head_node_args=head)
         ray.init(self._cluster.address)

@@ -18,6 +18,7 @@ from cuebook.actors import (
 )
 from cuebook.actors.remote.cluster.shards import _name
 from cuebook.actors.remote.cluster.stream import RayStream
+from cuebook.actors.remote.layout import read_manifest
 from tests.support import shop
 from tests.support.shards import keys_on, kill_shard, process_of
 
@@ -63,11 +64,16 @@ def test_a_killed_shard_is_restarted_and_resumes(system):
 
 def test_a_call_that_ray_repeats_or_reorders_ends_its_session(system, path):
     for number in (0, 2):
-        stream = RayStream(_name(path, 0))
+        stream = RayStream(_name(path, 0), read_manifest(path)[0])
         stream.send(b"")
 
         assert not ray.get(stream._host.write.remote(stream._session, number, b"again"))
         assert stream.receive() == b""
+
+
+def test_an_actor_serves_no_other_store_at_its_path(system, path):
+    with pytest.raises(ConnectionError, match="another store"):
+        RayStream(_name(path, 0), "a later store's shard")
 
 
 def test_a_store_is_opened_only_in_the_way_that_it_was_made(system, path, tmp_path):
