@@ -113,6 +113,15 @@ def python(*arguments, **options):
     )
 
 
+def run_example(page, index, folder):
+    """The lines that one of a page's Python blocks prints."""
+    blocks = (ROOT / "docs" / page).read_text().split("```python\n")[1:]
+    process = python("-c", blocks[index].partition("```")[0], cwd=folder)
+    output = process.communicate()[0]
+    assert process.returncode == 0
+    return output.splitlines()
+
+
 class Host:
     """The shop, as the owner of the store at `path`, in a process of its own."""
 
