@@ -9,6 +9,9 @@ from cuebook.journal.effects import Effect
 from cuebook.journal.messages import Mark, Message
 from cuebook.journal.outcomes import Failure
 
+FlatEntry = Sequence[Any]
+"""As stored: the time, and then a tag and fields for the message and for each effect."""
+
 
 class Entry(NamedTuple):
     time: int
@@ -69,15 +72,23 @@ RECORDS = RecordTypes(
 )
 
 
-def pack_entry(time: int, message: Message | Mark, caused: Sequence[Effect]) -> bytes:
+def flatten_entry(time: int, message: Message | Mark, caused: Sequence[Effect]) -> FlatEntry:
     tags = RECORDS.tags
     flat: list[object] = [time, tags[type(message)], message]
     for effect in caused:
         flat += tags[type(effect)], effect
-    return pack(flat)
+    return flat
+
+
+def build_entry(flat: FlatEntry) -> Entry:
+    build = RECORDS.build
+    caused = [build(flat[at], flat[at + 1]) for at in range(3, len(flat), 2)]
+    return Entry(flat[0], build(flat[1], flat[2]), caused)
+
+
+def pack_entry(time: int, message: Message | Mark, caused: Sequence[Effect]) -> bytes:
+    return pack(flatten_entry(time, message, caused))
 
 
 def unpack_entry(data: bytes) -> Entry:
-    flat, build = unpack(data), RECORDS.build
-    caused = [build(flat[at], flat[at + 1]) for at in range(3, len(flat), 2)]
-    return Entry(flat[0], build(flat[1], flat[2]), caused)
+    return build_entry(unpack(data))

@@ -9,8 +9,9 @@ from typing import get_args
 
 from cuebook.actors.kernel.post import LONG_TURN_WORK
 from cuebook.journal.behaviour import Behaviour, Program
+from cuebook.journal.codec import unpack
 from cuebook.journal.effects import Effect
-from cuebook.journal.entries import Entry, pack_entry, unpack_entry
+from cuebook.journal.entries import RECORDS, Entry, FlatEntry, build_entry, flatten_entry
 from cuebook.journal.errors import CuebookError, StoreDamaged
 from cuebook.journal.messages import Continue, Message, Start
 from cuebook.journal.outcomes import Failure
@@ -49,33 +50,39 @@ class Replay:
         self.behaviour = behaviour
 
     def step(self) -> Entry:
-        data = next(self._page, None)
-        if data is None:
-            self._page = iter(self._read(self.position))
-            if (data := next(self._page, None)) is None:
-                raise StoreDamaged(f"message {self.position} is missing from the history")
-        entry = time, message, recorded = unpack_entry(data)
-        if type(message) is Start:
-            self.close()
-            if runs_code(message, time):
-                self.behaviour = self._program_for(message).behaviour()
-        if self.behaviour is not None and type(message) in _FOR_BEHAVIOURS:
-            replayed = self.behaviour.handle(message, time)  # type: ignore[arg-type]
-            if pack_entry(time, message, replayed) != data:
-                self._compare(recorded, replayed)
-        self.position += 1
-        return entry
+        return build_entry(self._feed()[0])
 
     def advance(self, end: int, work: int) -> bool:
         """Replay towards `end` for about `work` messages, and say whether it was reached."""
         while self.position < end and work > 0:
-            work -= LONG_TURN_WORK if type(self.step().message) is Continue else 1
+            work -= LONG_TURN_WORK if self._feed()[1] is Continue else 1
         return self.position == end
 
     def close(self) -> None:
         if self.behaviour is not None:
             self.behaviour.close()
             self.behaviour = None
+
+    def _feed(self) -> tuple[FlatEntry, type]:
+        """Recorded effects are built only if they differ, since that is most of reading one."""
+        data = next(self._page, None)
+        if data is None:
+            self._page = iter(self._read(self.position))
+            if (data := next(self._page, None)) is None:
+                raise StoreDamaged(f"message {self.position} is missing from the history")
+        flat = unpack(data)
+        time, message = flat[0], RECORDS.build(flat[1], flat[2])
+        kind = type(message)
+        if kind is Start:
+            self.close()
+            if runs_code(message, time):
+                self.behaviour = self._program_for(message).behaviour()
+        if self.behaviour is not None and kind in _FOR_BEHAVIOURS:
+            replayed = self.behaviour.handle(message, time)
+            if flatten_entry(time, message, replayed) != [*flat]:
+                self._compare(build_entry(flat).effects, replayed)
+        self.position += 1
+        return flat, kind
 
     def _compare(self, recorded: Sequence[Effect], replayed: Sequence[Effect]) -> None:
         for old, new in zip_longest(recorded, replayed):
