@@ -113,7 +113,6 @@ def _dispatch(actor: "Resident", number: int, op: Op) -> None:
         return
     shard.tables.open_op(head, number, op._replace(kind=UNBOUND))
     shard.flights.unbound_actors[head.id] = None
-    shard.tickets.all_delivered(head.id, "held")
     head.blocked_by = f"the action {op.name}, which is not registered"
     shard.log.event(WARNING, "action_not_registered", head, action=op.name)
 

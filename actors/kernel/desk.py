@@ -70,6 +70,10 @@ class Desk:
     def committed(self) -> None:
         shard = self._shard
         self._batch.clear()
+        # Something else must move first: a resume, a redrive, or an action being registered.
+        for actor, root in list(shard.tickets.trees_of_senders.items()):
+            if not self._is_stirring(root):
+                shard.tickets.all_delivered(actor, "held")
         settled, shard.tickets.settled = shard.tickets.settled, []
         for ticket in settled:
             del shard.tickets.unanswered[ticket]
@@ -204,13 +208,16 @@ class Desk:
                 reply_to.set(shard.next_due())
 
     def _answer_tree_waiters(self) -> None:
-        in_mid_step = self._shard.flights.trees_in_mid_step()
         waiters, self._tree_waiters = self._tree_waiters, []
         for reply_to, head in waiters:
-            if head.root in in_mid_step or self._shard.post.has_mail_for_tree(head.root):
+            if self._is_stirring(head.root):
                 self._tree_waiters.append((reply_to, head))
             else:
                 self._answer_later(reply_to, self._receipt, head.id, "duplicate")
+
+    def _is_stirring(self, root: int) -> bool:
+        shard = self._shard
+        return shard.post.has_mail_for_tree(root) or shard.flights.has_step_in_tree(root)
 
     def _summary(self, actor_id: int) -> Summary:
         actor = self._shard.residents.touched.get(actor_id)
@@ -249,7 +256,7 @@ class Desk:
         shard.tables.set_seen(actor.head, message.id, True)
         shard.residents.touched[request.actor] = actor
         ticket = shard.tickets.issue(reply_to, request.actor, request.settle)
-        shard.tickets.await_delivery(ticket, message.id)
+        shard.tickets.await_delivery(ticket, message.id, actor.head.root)
         shard.post.send(actor, message)
 
     def _send_by_token(self, request: requests.SendByToken, reply_to: ReplyTo) -> None:

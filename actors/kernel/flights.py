@@ -3,6 +3,7 @@
 The runner hears of a flight, or of its cancellation, only after the commit that decided it.
 """
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from sortedcontainers import SortedDict
@@ -20,6 +21,7 @@ class Flights:
     def __init__(self, shard: "Shard") -> None:
         self._shard = shard
         self._open: dict[int, dict[int, Flight]] = {}  # by actor and op, until journaled
+        self._steps: Counter[int] = Counter()  # how many of those are charts', by root
         self._abandoned: dict[int, set[Flight]] = {}  # still running, and no longer awaited
         self._timeouts: SortedDict[tuple[int, int, int, int], Flight] = SortedDict()
         self.unbound_actors: dict[int, None] = {}
@@ -42,12 +44,11 @@ class Flights:
     def has_abandoned(self, actor: int) -> bool:
         return actor in self._abandoned
 
-    def trees_in_mid_step(self) -> set[int]:
-        """The roots of the charts that wait for an action."""
-        return {flight.root for flight in self._all() if flight.step}
+    def has_step_in_tree(self, root: int) -> bool:
+        return root in self._steps
 
     def add(self, flight: Flight, head: Head) -> None:
-        self._open.setdefault(flight.actor, {})[flight.op] = flight
+        self._put(flight)
         self._added.append((flight, head))
         if flight.step:
             flight.cause = self._shard.tickets.extend()
@@ -112,7 +113,8 @@ class Flights:
     def roll_back(self) -> None:
         """Keep what is really running or has really landed, as of the last commit."""
         for flight in reversed(self._removed):
-            self._open.setdefault(flight.actor, {})[flight.op] = flight
+            self._pop(flight.actor, flight.op)
+            self._put(flight)
             if flight.landed is None:
                 self._stop_tracking(flight)
                 self._time(flight)
@@ -144,11 +146,21 @@ class Flights:
     def _all(self) -> list[Flight]:
         return [flight for flights in self._open.values() for flight in flights.values()]
 
+    def _put(self, flight: Flight) -> None:
+        self._open.setdefault(flight.actor, {})[flight.op] = flight
+        if flight.step:
+            self._steps[flight.root] += 1
+
     def _pop(self, actor: int, op: int) -> Flight | None:
         flights = self._open.get(actor)
-        flight = flights.pop(op, None) if flights else None
-        if flight is not None and not flights:
+        if not flights or (flight := flights.pop(op, None)) is None:
+            return None
+        if not flights:
             del self._open[actor]
+        if flight.step:
+            self._steps[flight.root] -= 1
+            if not self._steps[flight.root]:
+                del self._steps[flight.root]
         return flight
 
     def _withdraw(self, flight: Flight) -> bool:

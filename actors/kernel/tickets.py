@@ -34,6 +34,8 @@ class Tickets:
         self.unanswered: dict[Ticket, None] = {}
         self.settled: list[Ticket] = []
         self._senders: dict[int, dict[str, Ticket]] = {}  # actor, event id
+        self.trees_of_senders: dict[int, int] = {}
+        """The root of each actor that owes a sender its answer."""
 
     def issue(self, reply_to: ReplyTo | None, actor: int, settle: bool) -> Ticket:
         """The new ticket is the cause of what follows, until the shard has taken the request."""
@@ -53,7 +55,8 @@ class Tickets:
             if not ticket.open:
                 self.settled.append(ticket)
 
-    def await_delivery(self, ticket: Ticket, event_id: str) -> None:
+    def await_delivery(self, ticket: Ticket, event_id: str, root: int) -> None:
+        self.trees_of_senders[ticket.actor] = root
         ticket.open += 1
         ticket.delivery = "queued"
         self._senders.setdefault(ticket.actor, {})[event_id] = ticket
@@ -72,7 +75,7 @@ class Tickets:
         if not senders or (ticket := senders.pop(event_id, None)) is None:
             return None
         if not senders:
-            del self._senders[actor]
+            del self._senders[actor], self.trees_of_senders[actor]
         ticket.delivery = delivery
         self.done(ticket)
         return ticket

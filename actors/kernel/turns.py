@@ -6,7 +6,7 @@ from logging import ERROR, INFO, WARNING
 from typing import TYPE_CHECKING, Any
 
 from cuebook.actors.kernel import calls, delivery, starting, supervision
-from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, ENDED, LIVE, NO_VIEW, TIMER, Op
+from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, LIVE, NO_VIEW, TIMER, Op
 from cuebook.actors.kernel.mail import Cancel
 from cuebook.actors.kernel.post import LONG_TURN_WORK
 from cuebook.actors.kernel.replay import Replay, runs_code
@@ -130,8 +130,6 @@ def _get_stuck(actor: "Resident", error: Exception) -> None:
         actor.shard.unreadable[actor.head.id] = detail
         actor.shard.desk.fail_waiters(actor.head.id, StoreDamaged(detail))
     actor.shard.log.event(ERROR, "actor_stuck", actor.head, error=detail)
-    if actor.head.phase != ENDED:  # One that has ended holds nothing: it refuses.
-        actor.shard.tickets.all_delivered(actor.head.id, "held")
     if actor.head.phase == CLEANUP:
         supervision.skip_cleanup(actor)
 

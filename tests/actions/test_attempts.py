@@ -1,7 +1,6 @@
 """Retries, timeouts and parking, across restarts."""
 
 import sys
-import threading
 
 import pytest
 
@@ -194,18 +193,16 @@ def test_an_action_in_flight_at_a_stop_runs_again_with_the_same_key(open_harness
 
 
 def test_close_lets_a_running_action_land(open_harness, probe):
-    harness = open_harness(modules=[bank(lambda: probe.hold("charge"))])
-    run = harness.system.start_workflow(CALL, key="pay")
-    probe.wait_for("charge")
-    closing = threading.Thread(target=harness.system.close)
-    closing.start()
-    while run.is_alive():
-        pass
-    probe.release()
-    closing.join()
+    def charge():
+        harness.system.close()  # From an action, this only begins the closing.
+        return probe.note("charge")
 
-    assert harness.restart().get("pay").result(10) == "charge"
-    assert probe.calls == ["charge"]
+    harness = open_harness(modules=[bank(charge)])
+    harness.system.start_workflow(CALL, key="pay")
+    probe.wait_for("charge")
+    harness.system.close()
+
+    assert harness.restart(modules=[]).get("pay").result(10) == "charge"
 
 
 def test_a_missing_action_leaves_its_workflow_waiting_with_the_reason(open_harness):
