@@ -125,7 +125,7 @@ class Flights:
                 self._pop(flight.actor, flight.op)
         overran = [flight for flight in self._to_interrupt if flight.landed is not None]
         self._clear_batch()
-        self._to_interrupt = overran
+        self._to_interrupt.extend(overran)
 
     def report_again(self) -> None:
         for flight in self._all():
