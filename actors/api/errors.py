@@ -14,7 +14,7 @@ class KeyConflict(CuebookError):
 
 
 class WouldDeadlock(CuebookError):
-    """An action asked to wait for something that is waiting for that action."""
+    """A caller asked to wait for something that is waiting for that caller."""
 
 
 class WaitTimeout(CuebookError, TimeoutError, pykka.Timeout):

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import pykka
 
-from cuebook.actors.api.errors import WaitTimeout
+from cuebook.actors.api.errors import WaitTimeout, WouldDeadlock
 from cuebook.actors.kernel.errors import SystemClosed
+from cuebook.actors.kernel.shard_actor import this_thread
 
 T = TypeVar("T")
 
@@ -97,6 +98,8 @@ class Reply(pykka.Future[T]):
     def _waiting(self) -> AbstractContextManager[None]:
         if os.getpid() != self._process:
             raise SystemClosed("this was asked before the process forked, so only the parent hears")
+        if this_thread.runs_a_shard:
+            raise WouldDeadlock("a log handler, clock or resolver cannot wait for the system")
         return _NOTHING_SPECIAL if self.while_waiting is None else self.while_waiting()
 
     def _time_left(self) -> float:

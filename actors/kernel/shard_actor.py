@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
-from threading import Lock, get_ident
+from threading import Lock, get_ident, local
 from time import monotonic, sleep
 from typing import Any, NamedTuple
 
@@ -22,6 +22,13 @@ _LONGEST_REST_S = 10
 _MOST_QUEUED_REQUESTS = 8192
 _MOST_QUEUED_BYTES = 32 << 20
 _LOOK_FOR_ROOM_S = 0.001
+
+
+class _ThisThread(local):
+    runs_a_shard = False
+
+
+this_thread = _ThisThread()
 
 
 class Letter(NamedTuple):
@@ -85,7 +92,7 @@ class ShardActor(pykka.ThreadingActor):
         return SimpleQueue()
 
     def _actor_loop(self) -> None:
-        self._thread_id = get_ident()
+        self._thread_id, this_thread.runs_a_shard = get_ident(), True
         with ExitStack() as last:  # These run in reverse, each even if another raises.
             last.callback(self._running.release)
             last.callback(self._on_closed)

@@ -18,6 +18,7 @@ from cuebook.actors import (
     StoreError,
     SystemClosed,
     Unavailable,
+    WouldDeadlock,
 )
 from cuebook.actors.kernel import post, resident, turns
 from cuebook.journal.messages import Start
@@ -214,10 +215,15 @@ def test_an_action_can_close_the_system_and_still_call_it_and_land(tmp_path):
         assert reopened.get("run").result(PATIENCE_S) == "inner"
 
 
-def test_a_log_handler_that_closes_the_system_does_not_hang_it(tmp_path, caplog, monkeypatch):
+def test_a_log_handler_that_calls_the_system_does_not_hang_it(tmp_path, caplog, monkeypatch):
+    def emit(_):
+        with pytest.raises(WouldDeadlock):
+            system.stats()
+        system.close()
+
     caplog.set_level(logging.INFO, "cuebook")
     system = ActorSystem(tmp_path)
-    monkeypatch.setattr(caplog.handler, "emit", lambda _: system.close())
+    monkeypatch.setattr(caplog.handler, "emit", emit)
 
     system.start_workflow(SLEEPER)
 
