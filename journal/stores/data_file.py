@@ -39,9 +39,10 @@ class DataFile:
     def leads_to_an_older_commit(self, page_bytes: int) -> bool:
         """Whether, of the two header pages, LMDB would pick the one with the older stamp."""
         headers = [_header.unpack(self._read(at, _header.size)) for at in (0, page_bytes)]
-        stamps = [self._stamp(root * page_bytes, page_bytes) for root, _ in headers]
+        roots = [root for root, _ in headers]
+        stamps = [self._stamp(root * page_bytes, page_bytes) for root in roots]
         picked: int = max(transaction for _, transaction in headers) % 2
-        return max(stamps[picked], 0) <= stamps[1 - picked]
+        return stamps[picked] < stamps[1 - picked] or len(set(roots)) == 1
 
     def ends_inside_a_value(self, page_bytes: int) -> bool:
         """`page_problems` misses this, since it reads only the first page of a large value."""

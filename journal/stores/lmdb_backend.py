@@ -47,6 +47,7 @@ class LmdbBackend:
         self._owner = owner
         self._reader: lmdb.Transaction[bytes] | None = None
         self._must_reopen = False
+        self._index_is_damaged = False
         # By a key's first byte: two keys with none between them. New keys tend to fall together.
         self._gaps: dict[int, tuple[bytes, bytes]] = {}
         with ExitStack() as cleanup:
@@ -59,12 +60,8 @@ class LmdbBackend:
     def get(self, key: bytes) -> bytes | None:
         if (gap := self._gaps.get(key[0])) is not None and gap[0] < key < gap[1]:
             return None
-        try:
-            if (record := self._read().get(key, db=self._rows)) is None:
-                self._gaps[key[0]] = self._cursor().gap_around(key)
-                return None
-        except (OSError, lmdb.Error) as error:
-            raise self._explain(error, "read") from None
+        if (record := self._find(key)) is None:
+            return None
         if (value := value_of(key, record)) is None:
             raise damage(self.path, failed_checksum(key))
         return value
@@ -72,8 +69,8 @@ class LmdbBackend:
     def rows(self, low: bytes, high: bytes, limit: int) -> list[Row]:
         try:
             return self._cursor().rows(low, high, limit, self.on_damaged_row)
-        except (OSError, lmdb.Error) as error:
-            raise self._explain(error, "read") from None
+        except (OSError, lmdb.Error, StoreDamaged) as error:
+            raise self._failed_search(error) from None
 
     def frames(self, after: int) -> list[tuple[int, bytes]]:
         try:
@@ -108,6 +105,9 @@ class LmdbBackend:
             _put_number(transaction, STAMP_KEY, self._stamp(transaction) + 1)
             self._env.reader_check()  # A killed reader would pin old pages for ever.
 
+        if self._index_is_damaged:  # A row that is written at the damage would hide it.
+            for key in (*deletes, *dict(puts)):
+                self._find(key)
         self._gaps.clear()
         self._write(write)
         self._pad()
@@ -241,6 +241,19 @@ class LmdbBackend:
         if self._reader is None:
             self._reader = self._begin(write=False)
         return self._reader
+
+    def _find(self, key: bytes) -> bytes | None:
+        try:
+            if (record := self._read().get(key, db=self._rows)) is None:
+                self._gaps[key[0]] = self._cursor().gap_around(key)
+        except (OSError, lmdb.Error, StoreDamaged) as error:
+            raise self._failed_search(error) from None
+        return record
+
+    def _failed_search(self, cause: Exception) -> StoreError:
+        error = cause if isinstance(cause, StoreDamaged) else self._explain(cause, "read")
+        self._index_is_damaged |= isinstance(error, StoreDamaged)
+        return error
 
     def _cursor(self, *, log: bool = False) -> CheckedCursor:
         transaction = self._read()  # first, since it may open the tables anew

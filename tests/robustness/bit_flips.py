@@ -88,7 +88,9 @@ def use(path, rows):
         return REFUSED
     if (outcome := read_all(store, rows)) == WRONG:
         return WRONG
+    store.close()
     try:
+        store = Store(LmdbBackend(path))  # The worst case is an owner that has not met the damage.
         for turn in range(3):  # Freed pages are used again from the third commit on.
             news = {b"%c%05dx" % (table, 97 * turn): bytes(300) for table in b"akt"}
             for key, value in news.items():

@@ -69,6 +69,9 @@ def test_a_row_whose_key_is_damaged_is_not_taken_for_absent(tmp_path, flipped):
             store.get(b"k00200")
         with pytest.raises(StoreDamaged):
             store.scan(b"k002", 10)
+        store.put(b"k00200x", b"It could come between a search and the damage.")
+        with pytest.raises(StoreDamaged):
+            store.empty_log()
 
 
 def test_a_small_store_whose_index_hides_a_row_is_refused(tmp_path):
@@ -77,7 +80,7 @@ def test_a_small_store_whose_index_hides_a_row_is_refused(tmp_path):
             store.put(b"k%05d" % number, bytes(500))
         store.empty_log()
     data = bytearray((tmp_path / "data.mdb").read_bytes())
-    data[parts(data)["branches"][-2]] = 0  # in the last key of the one branch page
+    data[parts(data)["branches"][-1]] -= 1  # in the last key of the one branch page
     (tmp_path / "data.mdb").write_bytes(data)
 
     with pytest.raises(StoreDamaged, match="its index does not lead to record"):
