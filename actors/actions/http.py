@@ -68,6 +68,8 @@ def http_module(
         request = Request("POST", http_request.target(base_path, path), fields, body)
         return exchange(request, repeatable=True)
 
+    for action in (call_api, post_value):  # so that an error about arguments names it plainly
+        action.__qualname__ = action.__name__
     return module
 
 

@@ -139,7 +139,7 @@ class Linker:
             specs = {
                 name: ModuleSpec(*spec) for name, spec in unpack(read(catalogue.modules)).items()
             }
-            pinned = workflow.pin(child.code, "<child>", {}, specs, limits)
+            pinned = workflow.pin(child.code, workflow.CHILD_SOURCE, {}, specs, limits)
         return Pinned(_add(blobs, (child.language or WORKFLOW, pinned)), catalogue_hash, "", blobs)
 
     def _pin_machines(

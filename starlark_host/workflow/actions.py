@@ -55,6 +55,7 @@ class DerivedAction(Action):
             result = task.thread.call(self._transform, [self._invoke, *args], kwargs)
             return export(meter, self.name, "result", result, channels=True)
 
+        fiber.scheduler.check_room_in_flight()
         return start_task(fiber, self.name, fiber.place(), work, arguments)
 
 

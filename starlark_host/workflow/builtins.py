@@ -28,7 +28,8 @@ from cuebook.starlark_host.workflow.channels import Channel
 from cuebook.starlark_host.workflow.futures import Future
 from cuebook.starlark_host.workflow.polling import Poll
 from cuebook.starlark_host.workflow.scheduler import STEPS_PER_EFFECT, Fiber, fiber_of
-from cuebook.starlark_host.workflow.waits import sleep_until, wait_for_any
+from cuebook.starlark_host.workflow.selection import wait_for_any
+from cuebook.starlark_host.workflow.waits import sleep_until
 
 if TYPE_CHECKING:
     from cuebook.starlark_host.workflow.cel import Condition
@@ -65,9 +66,9 @@ def try_gather(thread: Thread, x: Value, timeout: Value = None) -> Value:
 def select(thread: Thread, items: List | tuple[Value, ...], timeout: Value = None) -> int | None:
     fiber = fiber_of(thread, "select")
     thread.meter.charge(4 + len(items) // SCANNED_PER_STEP)
-    due, candidates = due_after(fiber, "select", timeout), tuple(items)
-    gathering.check_selectable(candidates, due is not None)
-    return wait_for_any(fiber, candidates, due)
+    if not items and timeout is None:
+        raise StarlarkError("select: there are no items and no timeout, so it would wait for ever")
+    return wait_for_any(fiber, items, due_after(fiber, "select", timeout))
 
 
 @builtin

@@ -29,6 +29,7 @@ from cuebook.starlark_host.language import (
     Time,
     Value,
     brief,
+    did_you_mean,
     type_name,
 )
 from cuebook.starlark_host.language.errors import shorten
@@ -53,6 +54,7 @@ _PRECEDENCE_LEVELS = frozenset(
     ]
 )
 _MACROS = frozenset({"all", "exists", "exists_one", "filter", "map"})
+_CEL_SPELLINGS = {"None": "null", "True": "true", "False": "false", "len": "size"}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -89,8 +91,16 @@ def parse_condition(text: str) -> Condition:
         if node.data in ("ident", "ident_arg", "member_dot_arg"):
             name = str(node.children[node.data == "member_dot_arg"])
             if name not in known:
-                raise _bad_check(f"undefined: {shorten(name)} (the action's result is called ret)")
+                raise _bad_check(f"undefined: {shorten(name)}{_hint(name, node.data, known)}")
     return Condition(text, tree)
+
+
+def _hint(name: str, kind: str, known: set[str]) -> str:
+    if name in _CEL_SPELLINGS:
+        return f" (CEL spells it {_CEL_SPELLINGS[name]})"
+    if kind == "ident":
+        return " (the action's result is called ret)"
+    return did_you_mean(name, sorted(known))
 
 
 def _bad_check(reason: str) -> StarlarkError:

@@ -15,7 +15,6 @@ from cuebook.starlark_host.language import (
     Duration,
     Function,
     HostValue,
-    Module,
     StarlarkError,
     Thread,
     Time,
@@ -30,6 +29,7 @@ from cuebook.starlark_host.workflow.boundary import Named, Positional, export, k
 from cuebook.starlark_host.workflow.builtins import due_after, nanoseconds
 from cuebook.starlark_host.workflow.futures import Future, Place
 from cuebook.starlark_host.workflow.scheduler import PACKED_BYTES_PER_STEP, STEPS_PER_EFFECT, Fiber
+from cuebook.starlark_host.workflow.top_level import Script
 
 _CLEANUP_TIMEOUT = Duration(60 * 10**9)
 _FLOWS = "a top-level def, source text or a registered name"
@@ -61,13 +61,13 @@ class _Code(NamedTuple):
 
 
 class Context(HostValue):
-    __slots__ = ("_draws", "_module", "_start", "cleanups", "main", "progress")
+    __slots__ = ("_draws", "_script", "_start", "cleanups", "main", "progress")
 
     type_name = "workflow_context"
 
-    def __init__(self, start: Start, module: Module, main: Fiber) -> None:
+    def __init__(self, start: Start, script: Script, main: Fiber) -> None:
         self._start = start
-        self._module = module
+        self._script = script
         self._draws = 0
         self.main: Fiber | None = main
         """`None` once `main` is over."""
@@ -157,6 +157,7 @@ class Context(HostValue):
         if not 0 < len(kind) <= (longest := thread.meter.limits.key_bytes):
             raise StarlarkError(f"send: for parameter kind: want 1 to {longest} characters")
         packed = export(thread.meter, "send", "data", keywords("send", "data", data))
+        fiber.scheduler.check_room_in_flight()
         op, place = fiber.scheduler.new_op(), fiber.place()
         future = fiber.scheduler.track(Future(fiber, f"the event {kind}", place, op))
         fiber.emit(SendSignal(op, parsed[2], kind, packed, place[1]))
@@ -199,7 +200,7 @@ class Context(HostValue):
         return blake2b(seed, digest_size=16, person=b"random").digest()
 
     def _flow(self, thread: Thread, function: str, flow: Value) -> _Code:
-        if self._module.defines(flow):
+        if self._script.module.defines(flow):
             return _Code("same", "", WORKFLOW, flow.name)
         if type(flow) is str or type(flow) is bytes:
             return _named_or_written(thread, function, flow, WORKFLOW)
@@ -211,6 +212,7 @@ class Context(HostValue):
         raise wrong_argument(function, "flow", flow, _FLOWS)
 
     def _bind(self, fiber: Fiber, child: StartChild) -> tuple[Future, str]:
+        fiber.scheduler.check_room_in_flight()
         key = child_key(self._start, child.op)
         name = child.entry or (child.code if child.by == "name" else child.language)
         future = fiber.scheduler.track(Future(fiber, f"child {name}", fiber.place(), child.op, key))

@@ -8,7 +8,6 @@ from cuebook.journal.outcomes import Failure
 from cuebook.starlark_host.language import (
     Dict,
     List,
-    StarlarkError,
     Value,
     new_dict,
     new_list,
@@ -113,11 +112,3 @@ def _fill(fiber: Fiber, shape: Value, values: Iterator[Value]) -> Value:
     if type(shape) is dict:
         return new_dict(zip(shape, filled, strict=True))
     return tuple(filled) if type(shape) is tuple else filled
-
-
-def check_selectable(items: tuple[Value, ...], has_timeout: bool) -> None:
-    if not items and not has_timeout:
-        raise StarlarkError("select: there are no items and no timeout, so it would wait for ever")
-    if not {Future, Channel}.issuperset(map(type, items)):
-        stray = next(item for item in items if type(item) not in (Future, Channel))
-        raise wrong_argument("select", "items", stray, "futures or channels in it")

@@ -9,7 +9,7 @@ from cuebook.journal.codec import pack, unpack
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits
 from cuebook.starlark_host.language import StarlarkError
 from cuebook.starlark_host.workflow.loading import Linkage, compile_file
-from cuebook.starlark_host.workflow.run import no_entry
+from cuebook.starlark_host.workflow.top_level import no_entry
 
 
 def read_flow(path: Path, limits: Limits = DEFAULT_LIMITS) -> tuple[str, dict[str, str]]:

@@ -29,6 +29,7 @@ class Poll:
     def start(self, fiber: Fiber) -> Future:
         check = self.check if isinstance(self.check, Callable) else None
         holds = self.arguments, self.timeout_value, check
+        fiber.scheduler.check_room_in_flight()
         return start_task(fiber, f"a poll of {self.action.name}", fiber.place(), self._work, holds)
 
     def _work(self, fiber: Fiber) -> Packed:

@@ -1,45 +1,32 @@
-"""Pinned code whose top level has run. Every run of that code shares it."""
+"""Pinned code, as the kernel's `Program`. Every run of that code shares it."""
 
-from collections.abc import Mapping
-from functools import partial
-
-from cuebook.journal.behaviour import ModuleSpec
 from cuebook.journal.codec import Packed
-from cuebook.journal.effects import Print
-from cuebook.journal.errors import CuebookError, EncodingError
+from cuebook.journal.errors import CuebookError
 from cuebook.journal.keys import RESERVED_PREFIX
 from cuebook.journal.outcomes import WORKFLOW
-from cuebook.starlark_host.language import (
-    Meter,
-    StarlarkError,
-    Thread,
-    Value,
-    decode_value,
-    freeze,
-    starlark_dialect,
-)
-from cuebook.starlark_host.workflow.actions import ModuleAction
-from cuebook.starlark_host.workflow.builtins import PREDECLARED
+from cuebook.starlark_host.language import StarlarkError, decode_value, starlark_dialect
 from cuebook.starlark_host.workflow.channels import Channel
-from cuebook.starlark_host.workflow.loading import MAIN, Linkage, label_of
 from cuebook.starlark_host.workflow.pinning import unpin
-from cuebook.starlark_host.workflow.run import Run, Script
-from cuebook.starlark_host.workflow.scheduler import printed
+from cuebook.starlark_host.workflow.run import Run
+from cuebook.starlark_host.workflow.top_level import TopLevel
+
+CHILD_SOURCE = "<child>"
+"""The file name under which to pin source that a script gave as a child."""
 
 
 class WorkflowProgram:
     language = WORKFLOW
 
-    def __init__(self, script: Script) -> None:
-        self.name = script.module.filename
-        self._script = script
+    def __init__(self, top_level: TopLevel) -> None:
+        self.name = top_level.program.source.filename
+        self._top_level = top_level
         self._dialect = starlark_dialect(self._callers_channel)
 
     def behaviour(self, snapshot: bytes | None = None) -> Run:
-        return Run(self._script)
+        return Run(self._top_level)
 
     def check_start(self, args: Packed, kwargs: Packed) -> None:
-        main = self._script.entry("main")
+        main = self._top_level.script().entry("main")
         positional, named = (decode_value(part, None, self._dialect) for part in (args, kwargs))
         try:
             main.check_arguments([None, *positional], named)
@@ -52,7 +39,7 @@ class WorkflowProgram:
         )
 
     def _callers_channel(self, name: str) -> Channel:
-        longest = self._script.program.limits.key_bytes
+        longest = self._top_level.program.limits.key_bytes
         if type(name) is not str or not 0 < len(name.encode(errors="replace")) <= longest:
             raise StarlarkError(f"a channel's name must be a string of 1 to {longest} bytes")
         if name.startswith(RESERVED_PREFIX):
@@ -61,43 +48,11 @@ class WorkflowProgram:
 
 
 def load(code: bytes) -> WorkflowProgram:
-    """Compile what `pin` made and run its top level, or raise `StarlarkError`."""
-    return WorkflowProgram(_run_top_level(unpin(code)))
+    """Compile what `pin` made and run its top level, or raise `StarlarkError`.
 
-
-def _run_top_level(linkage: Linkage) -> Script:
-    main = linkage.programs[MAIN]
-    prints: list[Print] = []
-    meter = Meter(main.limits, roots=lambda: [line.text for line in prints])
-    thread = Thread(meter)
-    meter.on_print = lambda text: prints.append(printed(thread, text))
-    members: dict[str, Mapping[str, Value]] = {
-        f"module:{name}": _Members(name, spec) for name, spec in linkage.modules.items()
-    }
-
-    def loader(importer: str, spelling: str) -> Mapping[str, Value]:
-        return members[label_of(spelling, importer)]
-
-    for label, program in linkage.programs.items():
-        module = program.run(PREDECLARED, partial(loader, label), thread)
-        members[label] = module.globals
-    return Script(main, module, tuple(prints))
-
-
-class _Members(dict[str, Value]):
-    """A module's actions and constants. A constant that no script loads is never decoded."""
-
-    def __init__(self, module: str, spec: ModuleSpec) -> None:
-        super().__init__({name: ModuleAction(f"{module}.{name}") for name in spec.actions})
-        self.update(spec.constants)
-
-    def __getitem__(self, name: str) -> Value:
-        member = super().__getitem__(name)
-        if type(member) is ModuleAction:
-            return member
-        try:
-            constant = decode_value(member)
-        except EncodingError as error:
-            raise StarlarkError(f"load: {name}: {error}") from None
-        freeze([constant])
-        return constant
+    Source that a script supplied is only compiled: its runs do the top level, in their turns.
+    """
+    top_level = TopLevel(unpin(code))
+    if top_level.program.source.filename != CHILD_SOURCE:
+        top_level.finish_now()
+    return WorkflowProgram(top_level)

@@ -1,63 +1,33 @@
 """One run of a workflow, as the kernel's `Behaviour`."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from cuebook.journal import behaviour, messages
 from cuebook.journal.behaviour import View
 from cuebook.journal.codec import EMPTY_DICT, EMPTY_LIST, Packed, might_hold_secret_or_channel
-from cuebook.journal.effects import Delivery, Effect, Finish, OpenChannel, Print, Restart
+from cuebook.journal.effects import Delivery, Effect, Finish, OpenChannel, Restart
 from cuebook.journal.errors import CuebookError, EncodingError
 from cuebook.journal.outcomes import Status, failure_from
-from cuebook.starlark_host.language import (
-    Function,
-    Module,
-    Program,
-    StarlarkError,
-    Value,
-    brief,
-    decode_value,
-    did_you_mean,
-)
+from cuebook.starlark_host.language import StarlarkError, Value, brief, decode_value
 from cuebook.starlark_host.workflow.boundary import export, receive
 from cuebook.starlark_host.workflow.channels import channels_in
 from cuebook.starlark_host.workflow.cleanup import clean_up
 from cuebook.starlark_host.workflow.context import Context, ContinueAsNew
 from cuebook.starlark_host.workflow.failures import describe_place, run_failure
-from cuebook.starlark_host.workflow.scheduler import FIBER_BYTES, Fiber, Scheduler
+from cuebook.starlark_host.workflow.scheduler import Fiber, Scheduler
 from cuebook.starlark_host.workflow.tasks import see_actions_out
+from cuebook.starlark_host.workflow.top_level import TopLevel
 from cuebook.starlark_host.workflow.waits import Wait, joint_promise
 
 _RUN_BYTES = 6 * 1024
-_OPEN_FUTURE_BYTES = 400
-
-
-def no_entry(program: Program, name: str) -> StarlarkError:
-    hint = did_you_mean(name, program.global_names)
-    return program.source.error(0, f"a workflow needs a function {name}(w, ...){hint}")
-
-
-class Script(NamedTuple):
-    """What all the runs of one version of the code share."""
-
-    program: Program
-    module: Module
-    prints: tuple[Print, ...]
-    """What the top level printed."""
-
-    def entry(self, name: str) -> Function:
-        function = self.module.globals.get(name)
-        if type(function) is not Function:
-            raise no_entry(self.program, name)
-        return function
 
 
 class Run:
     busy = False
 
-    def __init__(self, script: Script) -> None:
-        self._script = script
-        self._scheduler = Scheduler(script.program.limits)
+    def __init__(self, top_level: TopLevel) -> None:
+        self._top_level = top_level
+        self._scheduler = Scheduler(top_level.program.limits)
         self._start: messages.Start
         self._context: Context | None = None
         self._leader: Fiber | None = None
@@ -103,8 +73,7 @@ class Run:
             _RUN_BYTES
             + scheduler.meter.held_bytes()
             + scheduler.inboxes.size
-            + len(scheduler.fibers) * FIBER_BYTES
-            + len(scheduler.open) * _OPEN_FUTURE_BYTES
+            + scheduler.bytes_in_flight()
         )
 
     def inspect(self) -> Mapping[str, object]:
@@ -130,19 +99,11 @@ class Run:
         if start.carry is not None:
             scheduler.last_order = scheduler.inboxes.take_over(start.carry)
         self._leader = scheduler.spawn(self._main)
-        self._leader.origin = self._script.module.filename, 0
-        self._context = Context(start, self._script.module, self._leader)
-        scheduler.kept.append(self._context)
+        self._leader.origin = self._top_level.program.source.filename, 0
 
     def _main(self, fiber: Fiber) -> None:
-        context = self._context
-        assert context is not None
         try:
-            try:
-                outcome = self._call_entry(fiber, context)
-            finally:
-                context.main = None
-            context.cleanups.clear()
+            outcome = self._call_entry(fiber)
             if fiber.unwaited:  # Without any, `Finish` does all the cancelling in one effect.
                 see_actions_out(fiber)
             ending = self._ending(outcome)
@@ -150,32 +111,42 @@ class Run:
             ending = Finish(Status.FAILED, None, run_failure(error, fiber.origin), error.line)
         self._end(ending)
 
-    def _call_entry(self, fiber: Fiber, context: Context) -> Packed | Restart:
-        start, meter = self._start, self._scheduler.meter
-        function = self._script.entry(start.entry or "main")
+    def _call_entry(self, fiber: Fiber) -> Packed | Restart:
+        start, scheduler = self._start, self._scheduler
+        args, kwargs = self._arguments(fiber)
+        script = self._top_level.script(fiber.pause)
+        function = script.entry(start.entry or "main")
         if not start.entry and start.carry is None:
-            for line in self._script.prints:
+            for line in script.prints:
                 fiber.emit(line)
-        try:
-            args, kwargs = self._arguments(fiber)
-        except EncodingError as error:
-            raise StarlarkError(f"{function.name}: in the arguments: {error}") from error
+        self._context = context = Context(start, script, fiber)
+        scheduler.kept.append(context)
+        outcome: Packed | Restart
         try:
             result = fiber.thread.call(function, [context, *args], kwargs)
+            outcome = export(scheduler.meter, function.name, "result", result)
         except ContinueAsNew as again:
-            return Restart(again.positional, again.named, None, True, again.line)
-        return export(meter, function.name, "result", result)
+            outcome = Restart(again.positional, again.named, None, True, again.line)
+        finally:
+            context.main = None
+        context.cleanups.clear()
+        return outcome
 
     def _arguments(self, fiber: Fiber) -> tuple[Value, Value]:
-        start, scheduler = self._start, self._scheduler
-        if might_hold_secret_or_channel(start.args) or might_hold_secret_or_channel(start.kwargs):
-            names = channels_in(start.args, start.kwargs)
-            for name in names:  # all before any pause, so that no value finds its channel shut
-                scheduler.inboxes.admit(name)
-            for name in names:
-                fiber.emit(OpenChannel(name))
-        args = () if start.args == EMPTY_LIST else receive(scheduler.meter, start.args)
-        return args, None if start.kwargs == EMPTY_DICT else receive(scheduler.meter, start.kwargs)
+        start, meter = self._start, self._scheduler.meter
+        try:
+            if any(map(might_hold_secret_or_channel, (start.args, start.kwargs))):
+                self._open_channels(fiber, channels_in(start.args, start.kwargs))
+            args = () if start.args == EMPTY_LIST else receive(meter, start.args)
+            return args, None if start.kwargs == EMPTY_DICT else receive(meter, start.kwargs)
+        except EncodingError as error:
+            raise StarlarkError(f"{start.entry or 'main'}: in the arguments: {error}") from error
+
+    def _open_channels(self, fiber: Fiber, names: list[str]) -> None:
+        for name in names:  # all before any pause, so that no value finds its channel shut
+            self._scheduler.inboxes.admit(name)
+        for name in names:
+            fiber.emit(OpenChannel(name))
 
     def _ending(self, outcome: Packed | Restart) -> Effect:
         if not isinstance(outcome, Restart):

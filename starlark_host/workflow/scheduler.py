@@ -29,12 +29,14 @@ from cuebook.journal.limits import Limits
 from cuebook.journal.messages import Resolved
 from cuebook.journal.outcomes import Failure
 from cuebook.starlark_host.language import Meter, StarlarkError, Thread, Value
+from cuebook.starlark_host.language.errors import past_limit
 from cuebook.starlark_host.workflow.channels import Inboxes
 from cuebook.starlark_host.workflow.failures import cancelled
 from cuebook.starlark_host.workflow.futures import OPEN, Future, Place
 
 if TYPE_CHECKING:
-    from cuebook.starlark_host.workflow.waits import AnyOf, Wait
+    from cuebook.starlark_host.workflow.selection import AnyOf
+    from cuebook.starlark_host.workflow.waits import Wait
 
 # Replay must end each turn where the journal did, so changing these breaks stored histories.
 _STEPS_PER_TURN = 20_000
@@ -43,7 +45,9 @@ _CALLS_PER_TURN = 256
 STEPS_PER_EFFECT = 20
 PACKED_BYTES_PER_STEP = 32
 
-FIBER_BYTES = 8 * 1024
+_FIBER_BYTES = 8 * 1024
+_OPEN_OP_BYTES = 512
+_UNSTARTED_CALL_BYTES = 512  # on top of its op's
 _LONGEST_PRINT = 16 * 1024
 _LARGE_RESULT_BYTES = 1024
 
@@ -165,7 +169,7 @@ class Fiber:
             self._greenlet.parent = getcurrent()
             self._greenlet.throw()
         if self.selector is not None:
-            self.selector.forget_all_but(())
+            self.selector.close()
         self.parked = False
         self.thread.host = self.holds = self.wait = self.selector = None
         self.scheduler.fibers.pop(self, None)
@@ -245,6 +249,20 @@ class Scheduler:
         self.next_op += 1
         return self.next_op - 1
 
+    def bytes_in_flight(self) -> int:
+        """What it takes to keep track of the unresolved futures, apart from any values."""
+        return (
+            len(self.fibers) * _FIBER_BYTES
+            + len(self.open) * _OPEN_OP_BYTES
+            + len(self.unstarted) * _UNSTARTED_CALL_BYTES
+        )
+
+    def check_room_in_flight(self) -> None:
+        limit = self.meter.limits.memory_bytes
+        count = len(self.open) + len(self.fibers) - 1
+        if count and self.bytes_in_flight() > limit:
+            raise past_limit(f"{count:,} futures in flight at once", "memory_bytes", limit)
+
     def track(self, future: Future) -> Future:
         """Take in a new future. Its fiber must wait for it before ending, unless it is a child."""
         if future.op:
@@ -255,6 +273,7 @@ class Scheduler:
         return future
 
     def call_action(self, fiber: Fiber, name: str, arguments: Packed) -> Future:
+        self.check_room_in_flight()
         op, place = self.new_op(), fiber.place()
         future = self.track(Future(fiber, name, place, op))
         self.unstarted[op] = CallAction(op, name, arguments, False, place[1])
@@ -315,6 +334,7 @@ class Scheduler:
             fiber.owned.clear()
             fiber.unwaited.clear()
         self.open.clear()
+        self.unstarted.clear()
         self.timers.clear()
         self.runnable.clear()
         meter = self.meter
@@ -346,11 +366,12 @@ class Scheduler:
 
     def _roots(self) -> Iterator[Value]:
         yield from self.kept
-        yield from self.open.values()
         yield from (call.args for call in self.unstarted.values())
         for fiber in self.fibers:
             yield fiber.holds
             yield from fiber.thread.scratch
-            yield from fiber.unwaited
+            yield from (future for future in fiber.unwaited if future.failure is not None)
             if fiber.wait is not None:
                 yield from fiber.wait.items
+            if fiber.selector is not None and fiber.selector is not fiber.wait:
+                fiber.selector.forget_list()  # or it would keep results that nothing counts

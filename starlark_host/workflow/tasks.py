@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 from cuebook.journal.codec import Packed
 from cuebook.starlark_host.language import StarlarkError, Value
-from cuebook.starlark_host.language.errors import past_limit
 from cuebook.starlark_host.workflow.failures import cancelled, task_failure
 from cuebook.starlark_host.workflow.futures import OPEN, Future, Place
 from cuebook.starlark_host.workflow.gathering import raise_first_failure
-from cuebook.starlark_host.workflow.scheduler import FIBER_BYTES, Fiber, Stopped
+from cuebook.starlark_host.workflow.scheduler import Fiber, Stopped
 from cuebook.starlark_host.workflow.waits import wait_for_all
 
 
@@ -17,9 +16,6 @@ def start_task(
 ) -> Future:
     """`work` begins when `owner` next waits. `holds` is what it keeps, to count as memory."""
     scheduler, future = owner.scheduler, Future(owner, name, place)
-    count, limit = len(scheduler.fibers), scheduler.meter.limits.memory_bytes
-    if count > 1 and count * FIBER_BYTES > limit:
-        raise past_limit(f"{count:,} derived actions and polls in flight", "memory_bytes", limit)
 
     def body(fiber: Fiber) -> None:
         value = failure = None
@@ -45,7 +41,7 @@ def start_task(
 def see_actions_out(fiber: Fiber) -> None:
     """At a fiber's end, cancel the actions that it gave up on, and wait for those it ignored."""
     if fiber.selector is not None:
-        fiber.selector.forget_all_but(())
+        fiber.selector.close()
     if fiber.owned:
         left = [f for f in fiber.owned if not (f.key or f.waiters or f in fiber.unwaited)]
         _cancel_each(fiber, left)

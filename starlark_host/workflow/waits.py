@@ -7,7 +7,6 @@ over, so a timeout, a failure or a cancellation loses none.
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import filterfalse
 
 from cuebook.journal import behaviour
 from cuebook.starlark_host.language import Time
@@ -126,78 +125,6 @@ class AllOf(Wait):
                     item.waiters.pop(self, None)
 
 
-class AnyOf(Wait):
-    """A fiber's `select`s.
-
-    A loop over N futures selects N times, on almost the same list. So one object serves them all
-    and stays subscribed between calls, and Python code looks only at what is new or has settled.
-    """
-
-    __slots__ = ("_watched", "_winner")
-
-    def __init__(self, fiber: Fiber) -> None:
-        super().__init__(fiber, (), None)
-        self._watched: set[Future] = set()
-        self._winner: int | None = None
-
-    def run(self, items: tuple[Awaitable, ...], due: int | None) -> int | None:
-        self.items, self.due, self._winner = items, due, None
-        inboxes, in_time = self.fiber.scheduler.inboxes, True
-        try:
-            while self._winner is None:
-                first, channels = self._look()
-                if first is not None or not in_time:
-                    return None if first is None else items.index(first)
-                for name in channels:
-                    inboxes.watch(name, self)
-                try:
-                    in_time = self._park()
-                finally:
-                    for name in channels:
-                        inboxes.unwatch(name, self)
-            return self._winner
-        finally:
-            self.items = ()
-
-    def on_settled(self, future: Future) -> None:
-        self._watched.discard(future)
-        if self.fiber.parked and self.fiber.wait is self:
-            try:
-                self._winner = self.items.index(future)
-            except ValueError:
-                self.forget_all_but(self.items)  # so that the search fails only once
-            else:
-                self.fiber.wake()
-
-    def on_value(self, channel: str) -> None:
-        self.fiber.wake()
-
-    def forget_all_but(self, items: Collection[Awaitable]) -> None:
-        for future in self._watched.difference(items):
-            self._watched.remove(future)
-            future.waiters.pop(self, None)
-
-    def _several(self) -> str:
-        return f"the first of {len(self.items)} futures or channels"
-
-    def _look(self) -> tuple[Awaitable | None, dict[str, None]]:
-        """The item that was ready first, and the channels. Subscribes to the open futures."""
-        inboxes = self.fiber.scheduler.inboxes
-        first, first_order, channels = None, OPEN, dict[str, None]()
-        for item in filterfalse(self._watched.__contains__, self.items):
-            if isinstance(item, Channel):
-                channels[item.id] = None
-                order = inboxes.order(item.id)
-            else:
-                item.owner.unwaited.pop(item, None)
-                if (order := item.order) == OPEN:
-                    self._watched.add(item)
-                    item.waiters[self] = None
-            if order != OPEN and (first is None or order < first_order):
-                first, first_order = item, order
-        return first, channels
-
-
 def sleep_until(fiber: Fiber, due: int) -> None:
     if due > fiber.scheduler.now:
         fiber.park(Wait(fiber, (), due), due)
@@ -207,12 +134,6 @@ def wait_for_all(
     fiber: Fiber, items: Sequence[Awaitable], due: int | None, *, ends_on_failure: bool
 ) -> None:
     AllOf(fiber, items, due).run(ends_on_failure)
-
-
-def wait_for_any(fiber: Fiber, items: tuple[Awaitable, ...], due: int | None) -> int | None:
-    if fiber.selector is None:
-        fiber.selector = AnyOf(fiber)
-    return fiber.selector.run(items, due)
 
 
 def joint_promise(fibers: Collection[Fiber]) -> behaviour.Wait:

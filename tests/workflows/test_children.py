@@ -94,7 +94,12 @@ def test_what_cannot_be_a_child_is_refused_at_the_call(open_flows, line, words):
 
 @pytest.mark.parametrize(
     ("flow", "words"),
-    [("'def main(w:'", "<child>:1"), ("'x = len([])'", "needs a function main"), ("'no'", "'no'")],
+    [
+        ("'def main(w:'", "<child>:1"),
+        ("'(1 // 0)'", "<child>:1:4: division by zero"),
+        ("'x = len([])'", "needs a function main"),
+        ("'no'", "'no'"),
+    ],
 )
 def test_a_child_that_cannot_start_is_an_error_at_the_gather(flows, flow, words):
     body = f"f, _ = w.execute_workflow({flow})\nsleep(SECOND)\ngather(f)"

@@ -144,6 +144,34 @@ def test_a_select_loop_sees_every_future_once(flows):
     assert flows.run(body) == (True, list(range(300)))
 
 
+def test_select_gives_the_earliest_however_the_list_changes_between_calls(flows):
+    body = """
+    def pick(items):
+        return items[int(w.random() * len(items))]
+
+    made = [slow(1 + n % 3, n) for n in range(30)]
+    rank = {}
+    for _ in made:
+        left = [f for f in made[::-1] if f not in rank]
+        rank[left[select(left)]] = len(rank)
+    items = made[:8]
+    for _ in range(200):
+        at = select(items)
+        if at != items.index(min(items, key = rank.get)):
+            fail("chose", at, "of", [rank[f] for f in items])
+        change = pick(["pop", "pop", "replace", "reverse", "keep"])
+        if change == "pop":
+            items.pop(at)
+            items.append(pick(made))
+        elif change == "replace":
+            items[at] = pick(made)
+        elif change == "reverse":
+            items = items[::-1]
+    return [gather(f) % 3 for f in rank]
+    """
+    assert flows.run(body) == [0] * 10 + [1] * 10 + [2] * 10
+
+
 def test_an_action_cancelled_before_the_next_wait_never_starts(flows):
     body = "f = note(1)\nf.cancel()\nsleep(SECOND)\nf.cancel()\nreturn try_gather(f)[1].kind"
     assert flows.run(body) == "cancelled"

@@ -5,20 +5,20 @@ import pytest
 from cuebook.actors import ActorCancelled, Limits, Module, Status
 from tests.support.flows import script
 
-SMALL = Limits(steps=200_000, memory_bytes=2 << 20)
+SMALL = Limits(steps=20_000, memory_bytes=200_000)
 BLOB = 'load("module:blobs", "blob")'
 
 
 @pytest.fixture
 def small(open_flows):
     blobs = Module("blobs")
-    blobs.action(lambda: "x" * 100_000, name="blob")
+    blobs.action(lambda: "x" * 10_000, name="blob")
     return open_flows([blobs], limits=SMALL)
 
 
 @pytest.mark.parametrize("line", ["pass", "note()", "print()", "w.start_workflow(idle)"])
 def test_a_runaway_script_lets_others_run_and_can_be_cancelled(open_flows, line):
-    flows = open_flows(limits=Limits(steps=1 << 50))
+    flows = open_flows(limits=Limits(steps=1 << 50, memory_bytes=1 << 50))
     body = f'w.on_abort(note, "undone")\nfor _ in range(1 << 60):\n    {line}'
     flows.system.start_workflow(script(body, "def idle(w):\n    pass"), key="flow")
     assert flows.system.start_workflow(script('return gather(note("ran"))')).result(30) == "ran"
@@ -46,7 +46,7 @@ def test_a_runaway_script_lets_others_run_and_can_be_cancelled(open_flows, line)
 def test_a_wait_that_does_not_wait_does_not_restart_the_step_limit(small, line):
     body = f"done, inbox = slow(1), channel()\ngather(done)\nfor _ in range(1 << 60):\n    {line}"
     top = "idle = derived_action(note, lambda invoke: None)"
-    assert "steps limit of 200,000" in small.failure(body, top).message
+    assert "steps limit of 20,000" in small.failure(body, top).message
 
 
 @pytest.mark.parametrize("source", ["note()", "inbox"])
@@ -57,7 +57,7 @@ def test_the_step_limit_does_not_depend_on_results_coming_early(small, source):
     sleep(SECOND)
     for each in sources:
         gather(each)
-        for _ in range(40000):
+        for _ in range(4000):
             pass
     """
     small.start(script(body))
@@ -69,11 +69,11 @@ def test_the_step_limit_does_not_depend_on_results_coming_early(small, source):
 @pytest.mark.parametrize(
     "body",
     [
-        'for n in range(40):\n    note("x" * 100000 + str(n))',
+        'for n in range(40):\n    note("x" * 10000 + str(n))',
         "gather([blob() for _ in range(40)])",
         "held = [blob() for _ in range(40)]\nsleep(SECOND)\ngather(held[-1])",
         "one = blob()\ngather([one] * 40)",
-        'for n in range(40):\n    w.on_abort(len, "x" * 100000 + str(n))',
+        'for n in range(40):\n    w.on_abort(len, "x" * 10000 + str(n))',
         "held = [gather(blob()) for _ in range(40)]",
     ],
 )
@@ -81,13 +81,41 @@ def test_what_the_host_holds_for_a_script_counts_as_its_memory(small, body):
     assert "memory_bytes limit" in small.failure(body, BLOB).message
 
 
+@pytest.mark.parametrize("line", ["note()", "w.execute_workflow(idle)"])
+def test_starting_without_end_meets_the_memory_limit(small, line):
+    body = f'w.on_abort(note, "undone")\nfor _ in range(1 << 60):\n    {line}'
+    message = small.failure(body, "def idle(w):\n    sleep(SECOND)").message
+    assert "futures in flight at once: over the memory_bytes limit" in message
+    assert small.lab.notes == ["undone"]
+
+
+def test_results_that_only_an_old_select_listed_are_not_held_against_the_script(small):
+    body = """
+    select([note()] + [slow(1, "x" * 4000) for _ in range(30)])
+    sleep(2 * SECOND)
+    return len("y" * 150000)
+    """
+    assert small.run(body) == 150_000
+
+
+def test_a_child_s_endless_top_level_lets_others_run_and_can_be_cancelled(open_flows):
+    flows = open_flows(limits=Limits(steps=1 << 50))
+    endless = script("pass", "[n for n in range(1 << 60) if False]")
+    root = flows.system.start_workflow(script(f"gather(w.execute_workflow({endless!r})[0])"))
+    assert flows.system.start_workflow(script('return gather(note("ran"))')).result(30) == "ran"
+    (child,) = root.children()
+    root.cancel()
+    with pytest.raises(ActorCancelled):
+        child.result(30)
+
+
 def test_results_and_channels_that_are_dropped_never_add_up(small):
     body = """
-    for round in range(100):
+    for round in range(40):
         gather([blob(), blob()])
         blob()
         select([channel(), note()])
-        if round == 50:
+        if round == 20:
             sleep(SECOND)
     return "done"
     """

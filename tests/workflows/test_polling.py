@@ -93,7 +93,8 @@ def test_a_check_follows_cel(flows, check, result):
     [
         ("ret >", "syntax error at column"),
         ("result == 1", "undefined: result"),
-        ("ret.lenght() > 1", "undefined: lenght"),
+        ("ret.startswith('a')", "undefined: startswith .did you mean startsWith"),
+        ("ret != None", "CEL spells it null"),
         ("ret.absent == 1", 'cannot be evaluated .* for {"n": 1, "secret": <sensitive>}'),
         ("ret.secret == 'guess'", "cannot be evaluated"),
         ("ret.n", "gives no bool"),
@@ -106,7 +107,7 @@ def test_a_check_follows_cel(flows, check, result):
     ids=lambda text: text[:20],
 )
 def test_a_bad_or_runaway_check_fails_with_the_poll_s_place(open_flows, check, words):
-    flows = open_flows(limits=Limits(steps=100_000))
+    flows = open_flows(limits=Limits(steps=20_000))
     flows.lab.answers.append({"n": 1, "secret": Sensitive("guess")})
     with pytest.raises(ActorFailed, match=words) as caught:
         flows.run(polling(repr(check)))

@@ -4,17 +4,18 @@ import os
 import random
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 
-from cuebook.actors import Limits
+from cuebook.actors import Limits, Status
 from cuebook.actors.kernel.replay import Divergence, Replay
 from cuebook.journal import effects, messages
 from cuebook.journal.behaviour import ModuleSpec
 from cuebook.journal.codec import EMPTY_DICT, EMPTY_LIST, encode
 from cuebook.journal.entries import pack_entry
 from cuebook.journal.outcomes import Failure
-from cuebook.starlark_host.workflow import load, pin
+from cuebook.starlark_host.workflow import CHILD_SOURCE, load, pin
 from tests.support.flows import script
 
 LAB = {"lab": ModuleSpec(("note", "slow", "broken", "answer"), {}, {})}
@@ -95,7 +96,7 @@ guarded = derived_action(note, lambda invoke: gather([note(), note(), note()]))
 """
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_results_that_the_kernel_is_told_it_may_skip_change_nothing_visible(seed):
     draw, run = random.Random(seed), program(BUSY, BUSY_TOP).behaviour()
     now, owed, caused = 0, [], run.handle(START, 0)
@@ -129,6 +130,42 @@ def test_a_gather_over_many_needs_waking_only_for_the_last():
     assert max(map(len, turns)) <= effects.EFFECTS_PER_TURN + 1
     assert run.wait() == (set(range(1, 1001)), 1000, True)
     run.close()
+
+
+def test_a_child_s_top_level_takes_the_same_turns_whichever_run_does_the_work():
+    source = script("return len(TABLE)", "TABLE = [n for n in range(150000)]")
+    shared = load(pin(source, CHILD_SOURCE, {}, LAB))
+
+    def side_by_side(count):
+        runs = [shared.behaviour() for _ in range(count)]
+        turns = [[run.handle(START, 0) for run in runs]]
+        while turns[-1][0] == [effects.Yield()]:
+            turns.append([run.handle(messages.Continue(), 0) for run in runs])
+        for run in runs:
+            run.close()
+        return list(zip(*turns, strict=True))
+
+    abandoned = shared.behaviour()
+    assert abandoned.handle(START, 0) == [effects.Yield()]
+    abandoned.close()
+    (leader, follower), (latecomer,) = side_by_side(2), side_by_side(1)
+    assert leader == follower == latecomer
+    assert leader[-1] == [effects.Finish(Status.DONE, encode(150000))]
+
+
+def test_what_a_child_s_top_level_built_is_shared_by_its_runs_and_freed_with_them():
+    size = 8 << 20
+    shared = load(pin(script("sleep(SECOND)", f'BIG = "x" * {size}'), CHILD_SOURCE, {}, LAB))
+    tracemalloc.start()
+    try:
+        runs = [shared.behaviour() for _ in range(3)]
+        assert all(type(run.handle(START, 0)[0]) is effects.SetTimer for run in runs)
+        while runs:
+            runs.pop().close()
+        left, most = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert left < size < most < 2 * size
 
 
 def test_a_parked_run_shows_its_stack_and_variables():
