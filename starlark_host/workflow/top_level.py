@@ -109,7 +109,8 @@ class TopLevel:
             self._outcome = None
 
     def _borrow_worker(self) -> greenlet:
-        assert self._worker is not None and not self._worker.dead
+        assert self._worker is not None
+        assert not self._worker.dead  # after a bug in the host; switching to it would spin
         self._worker.parent = getcurrent()
         return self._worker
 
