@@ -57,7 +57,7 @@ _MICROSECOND = timedelta(microseconds=1)
 def pack(plain: object) -> bytes:
     """cuebook's own records, which hold only what msgpack has. Users' values go to `encode`."""
     # Most records are small, and the default buffer is 256 KiB.
-    return msgpack.Packer(unicode_errors="surrogatepass", buf_size=512).pack(plain)
+    return msgpack.Packer(unicode_errors="surrogatepass", buf_size=512).pack(plain)  # type: ignore[call-arg]
 
 
 def unpack(data: bytes) -> Any:

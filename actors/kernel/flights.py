@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sortedcontainers import SortedDict
 
 from cuebook.actors.kernel.head import Head
-from cuebook.actors.kernel.mail import Attempted
+from cuebook.actors.kernel.mail import Attempted, Release
 from cuebook.actors.kernel.ports import Flight
 from cuebook.journal.messages import Late
 
@@ -22,7 +22,7 @@ class Flights:
         self._shard = shard
         self._open: dict[int, dict[int, Flight]] = {}  # by actor and op, until journaled
         self._steps: Counter[int] = Counter()  # how many of those are charts', by root
-        self._abandoned: dict[int, set[Flight]] = {}  # still running, and no longer awaited
+        self._abandoned: dict[int, set[Flight]] = {}  # still running, by `Flight.heir`
         self._timeouts: SortedDict[tuple[int, int, int, int], Flight] = SortedDict()
         self.unbound_actors: dict[int, None] = {}
         self._clear_batch()
@@ -73,8 +73,13 @@ class Flights:
             return
         if flight.landed is None:
             self._give_up_on(flight)
-        elif flight not in self._abandoned.get(actor, ()):
+        elif flight.heir is None:
             self._send_late(flight, flight.landed)
+
+    def bequeath(self, actor: int, heir: int) -> None:
+        """From now on it is the heir's cleanup that must not overtake what `actor` abandoned."""
+        for flight in self._abandoned.pop(actor, ()):
+            self._track(flight, heir)
 
     def began(self, flight: Flight, time: int) -> None:
         if flight.timeout_ns is not None and self.get(flight.actor, flight.op) is flight:
@@ -82,12 +87,13 @@ class Flights:
             self._time(flight)
 
     def landed(self, flight: Flight, outcome: Attempted) -> None:
-        abandoned = self._abandoned.get(flight.actor)
-        if abandoned and flight in abandoned:
-            self._stop_tracking(flight)
-            self._send_late(flight, outcome)
-        else:
+        if (heir := flight.heir) is None or flight not in self._abandoned.get(heir, ()):
             self._report(flight, outcome)
+            return
+        self._stop_tracking(flight)
+        self._send_late(flight, outcome)
+        if heir != flight.actor:
+            self._shard.post.send_to(heir, Release())
 
     def expire(self, now: int) -> None:
         while (due := self.next_timeout) is not None and due <= now:
@@ -189,14 +195,20 @@ class Flights:
             self._timeouts[_timeout_key(flight, flight.timeout_due)] = flight
 
     def _give_up_on(self, flight: Flight) -> None:
-        self._abandoned.setdefault(flight.actor, set()).add(flight)
+        if flight.heir is None:
+            self._track(flight, flight.actor)
         self._to_interrupt.append(flight)
 
+    def _track(self, flight: Flight, heir: int) -> None:
+        flight.heir = heir
+        self._abandoned.setdefault(heir, set()).add(flight)
+
     def _stop_tracking(self, flight: Flight) -> None:
-        abandoned = self._abandoned.get(flight.actor, set())
-        abandoned.discard(flight)
-        if not abandoned:
-            self._abandoned.pop(flight.actor, None)
+        if (heir := flight.heir) is not None:
+            flight.heir = None
+            self._abandoned[heir].remove(flight)
+            if not self._abandoned[heir]:
+                del self._abandoned[heir]
 
     def _send_late(self, flight: Flight, outcome: Attempted) -> None:
         self._shard.post.send_to(flight.actor, Late(flight.op, outcome.value, outcome.failure))

@@ -64,7 +64,7 @@ class Sweep(NamedTuple):
 
 
 class Release(NamedTuple):
-    """The next slice of waking the behaviour, or of giving it held mail."""
+    """Go on: with waking the behaviour, with giving it held mail, or with ending."""
 
 
 class NextRun(NamedTuple):

@@ -80,6 +80,7 @@ class Flight:
         "code",
         "context",
         "head",
+        "heir",
         "interrupt",
         "interrupted",
         "key",
@@ -123,6 +124,8 @@ class Flight:
         self.cancelled = False
         self.interrupted = False
         self.withdrawn = False
+        self.heir: int | None = None
+        """If it was given up on and still runs: the actor whose cleanup waits for it."""
         self.landed: Attempted | None = None
         self.timeout_due: int | None = None
         self.cause: Ticket | None = None

@@ -83,8 +83,7 @@ class Residents:
                 head.view = behaviour.view()
                 if head.position >= head.snapshot_due:
                     self._snapshot(actor, behaviour.snapshot())
-                if head.phase != ENDED:
-                    size += min(behaviour.held_bytes(), largest)
+                size += min(behaviour.held_bytes(), largest)
             self._count(actor, size)
             actor.reprieves = actor.replay_work // _WORK_PER_REPRIEVE
             self._actors.move_to_end(head.id)

@@ -207,6 +207,8 @@ def proceed(actor: "Resident") -> None:
     if head.phase == DRAINING and head.wants_cleanup:
         # An action given up on earlier may still be running, and a refund must not overtake it.
         clear = head.grace_due == 0 or not actor.shard.flights.has_abandoned(head.id)
+        if not clear and head.grace_due is None:  # A child has left it one.
+            _arm_grace(actor)
         # Its time would run out unused under an owner that starts no action. The next recovers it.
         if clear and actor.shard.launches_actions:
             actor.shard.post.send(actor, Cleanup())
@@ -227,8 +229,7 @@ def _wind_down(actor: "Resident", phase: int) -> None:
     if actor.waking is not None:
         actor.sleep()
     if shard.flights.stop_all(head.id) and phase == DRAINING:
-        head.grace_due = actor.now + GRACE_NS
-        shard.timers.arm(head.grace_due, head.id, GRACE)
+        _arm_grace(actor)
     if head.held_next != head.held_first:
         shard.post.send(actor, mail.Release())
     _sweep(actor, "ending")
@@ -238,6 +239,12 @@ def _publish(actor: "Resident") -> None:
     shard, head = actor.shard, actor.head
     head.phase, head.ended = ENDED, actor.now
     actor.journal(Ended(head.ending, head.failure))
+    if actor.behaviour is not None:  # Now, or a batch of endings would keep all of its memory.
+        head.view = actor.behaviour.view()
+        actor.sleep()
+    was_waited_for = head.grace_due == 0 or (head.wants_cleanup and head.ending != Status.DONE)
+    if head.parent and not (head.detached or head.terminated or was_waited_for):
+        shard.flights.bequeath(head.id, head.parent)
     _disarm_grace(actor)
     if head.has_deadline_timer and head.deadline is not None:
         shard.timers.disarm(head.deadline, head.id, DEADLINE)
@@ -258,6 +265,11 @@ def _publish(actor: "Resident") -> None:
 
 def _cancellation(actor: "Resident", why: str) -> Failure:
     return Failure("cancelled", "ActorCancelled", f"{actor.head.key} was cancelled{why}")
+
+
+def _arm_grace(actor: "Resident") -> None:
+    actor.head.grace_due = due = actor.now + GRACE_NS
+    actor.shard.timers.arm(due, actor.head.id, GRACE)
 
 
 def _disarm_grace(actor: "Resident") -> None:

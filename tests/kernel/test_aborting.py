@@ -2,7 +2,7 @@
 
 import pytest
 
-from cuebook.actors import ActorCancelled, DeadlineExceeded, Status
+from cuebook.actors import ActorCancelled, ActorFailed, DeadlineExceeded, Status
 from cuebook.actors.api import linker
 from cuebook.journal.errors import CuebookError
 from tests.support.harness import Probe
@@ -187,3 +187,39 @@ def test_expiry_lifts_a_suspension(open_harness, probe):
 
     assert statuses(top) == ["TIMED_OUT"] * 4
     assert len(probe.calls) == 4
+
+
+@pytest.mark.parametrize("charge_lands", [True, False])
+def test_a_parent_s_refund_waits_for_a_charge_that_its_child_gave_up_on(
+    open_harness, probe, charge_lands
+):
+    flow = """
+load("module:probe", "hold", "note")
+
+def give_up(w):
+    charged = hold("charge")
+    gather(charged, timeout = time.second)
+    charged.cancel()
+    fail("the bank is slow")
+
+def main(w):
+    w.on_abort(lambda: gather(note("refund")))
+    gather(w.execute_workflow(give_up)[0])
+"""
+    harness = open_harness(modules=[probe.module])
+    run = harness.system.start_workflow(flow)
+    probe.wait_for("charge")
+    harness.clock.advance(1, wait=False)
+    with pytest.raises(ActorFailed):
+        run.children()[0].result(10)
+    harness.settle()
+    assert (run.info().status, probe.calls) == (Status.CANCELLING, ["charge"])
+
+    if charge_lands:
+        probe.release()
+    else:
+        harness.clock.advance(60)
+
+    with pytest.raises(ActorFailed):
+        run.result(10)
+    assert probe.calls == ["charge", "refund"]
