@@ -8,6 +8,7 @@ from typing import Final, TypeVar
 from cuebook.starlark_host.language.builtin import BoundMethod, Builtin, Code, starlark_name
 from cuebook.starlark_host.language.calls import call
 from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean, shorten
+from cuebook.starlark_host.language.functions import CallShape
 from cuebook.starlark_host.language.values import MISSING, HostValue, Value, refusal, type_name
 
 _CodeT = TypeVar("_CodeT", bound=Code)
@@ -78,22 +79,22 @@ def attribute_names(value: Value) -> list[str]:
     return sorted({*_members(type(value)), *fields})  # type: ignore[arg-type]
 
 
-def method_entries(name: str, count: int) -> dict[type, Code]:
-    """By receiver type, the library's code for `receiver.name(...)` with `count` arguments."""
+def method_entries(name: str, shape: CallShape) -> dict[type, Code]:
+    """By receiver type, the library's code for `receiver.name(...)` in a call of this shape."""
     members = ((kind, members.get(name)) for kind, members in _LIBRARY_MEMBERS.items())
-    return {kind: member.entry(count) for kind, member in members if isinstance(member, Builtin)}
+    return {kind: member.entry(shape) for kind, member in members if isinstance(member, Builtin)}
 
 
-def method_entry(value: Value, name: str, count: int) -> Code:
+def method_entry(value: Value, name: str, shape: CallShape) -> Code:
     """The same for any receiver. The result takes the receiver, the thread and the arguments."""
     member = _members(type(value)).get(name)  # type: ignore[arg-type]
     if isinstance(member, Builtin):
-        return member.entry(count)
+        return member.entry(shape)
     function = get_attribute(value, name)
     if type(function) is Builtin:
-        code = function.entry(count)
-        return lambda _, *values: code(*values)
-    return lambda _, thread, *args: call(thread, function, args, {})
+        code = function.entry(shape)
+        return lambda _, /, *values, **named: code(*values, **named)
+    return lambda _, thread, /, *args, **named: call(thread, function, args, named)
 
 
 class Namespace(HostValue):

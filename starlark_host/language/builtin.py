@@ -20,12 +20,13 @@ anything. A function with `**kwargs` puts `/` after `thread`, which frees that n
 
 import typing
 from collections.abc import Callable as PythonCallable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from inspect import Parameter, signature
 from types import UnionType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from cuebook.starlark_host.language.functions import Signature
+from cuebook.starlark_host.language.errors import StarlarkError
+from cuebook.starlark_host.language.functions import CallShape, Signature
 from cuebook.starlark_host.language.values import (
     MISSING,
     TYPE_NAMES,
@@ -44,6 +45,9 @@ Code = PythonCallable[..., Value]
 _CodeT = TypeVar("_CodeT", bound=Code)
 
 _OMITTED = object()
+# Scripts choose the shapes of calls, and builtins outlive scripts.
+_MOST_ENTRIES_KEPT = 64
+_MOST_GUARDED = 8
 
 
 class _Check(NamedTuple):
@@ -78,6 +82,23 @@ def _check_for(index: int, annotation: Any) -> _Check | None:
     return _Check(index, frozenset(kinds), wanted)
 
 
+@lru_cache(maxsize=256)
+def _guard_maker(
+    positional: int, keywords: tuple[str, ...], checked: tuple[int, ...]
+) -> PythonCallable[..., Code]:
+    """Makes functions that call `code` if the `checked` arguments have their usual types.
+
+    They are written out for each shape, as passing `*args` on takes three times as long. The only
+    words that go in are a builtin's own parameter names.
+    """
+    names = [*(f"_{index}" for index in range(positional)), *keywords]
+    arguments = ", ".join([*names[:positional], *(f"{name}={name}" for name in keywords)])
+    kinds = ", ".join(f"_kinds{index}" for index in checked)
+    test = " and ".join(f"_type({names[index]}) in _kinds{index}" for index in checked)
+    guard = f"lambda {', '.join(names)}: (_code if {test} else _general)({arguments})"
+    return eval(f"lambda _code, _general, {kinds}: {guard}", {"_type": type})  # type: ignore[no-any-return]
+
+
 class _Shape(NamedTuple):
     signature: Signature
     defaults: tuple[Value, ...]
@@ -94,7 +115,7 @@ class Builtin(Callable):
         self.name = name
         self.code = code
         self._leading = 2 if is_method else 1
-        self._entries: dict[int, Code] = {}
+        self._entries: dict[CallShape, Code] = {}
 
     def __repr__(self) -> str:
         return f"<built-in function {self.name}>"
@@ -115,34 +136,38 @@ class Builtin(Callable):
                 raise wrong_argument(self.name, parameter, value, check.wanted)
         return self.code(*leading, *args, **kwargs)
 
-    def entry(self, count: int) -> Code:
-        """The quickest way to make a call with `count` arguments, all by position."""
-        entry = self._entries.get(count)
+    def entry(self, call: CallShape) -> Code:
+        """The quickest way to make a call of this shape, which Python is then given as it is."""
+        entry = self._entries.get(call)
         if entry is None:
-            entry = self._entries[count] = self._make_entry(count)
+            entry = self._make_entry(call)
+            if len(self._entries) < _MOST_ENTRIES_KEPT:
+                self._entries[call] = entry
         return entry
 
-    def _make_entry(self, count: int) -> Code:
-        code, leading, shape = self.code, self._leading, self._shape
+    def _make_entry(self, call: CallShape) -> Code:
+        leading, shape = self._leading, self._shape
 
-        def general(*values: Value) -> Value:
-            return self.invoke(values[:leading], values[leading:], {})
+        def general(*values: Value, **named: Value) -> Value:
+            return self.invoke(values[:leading], values[leading:], named)
 
-        given = min(count, shape.signature.positional)
-        if MISSING in shape.defaults[given:] or (count > given and not shape.signature.takes_args):
+        all_declared = all(keyword in shape.signature.keywords for keyword in call.keywords)
+        if not (all_declared or shape.signature.takes_kwargs):
+            return general  # without waiting for the spelling hint that binding would look for
+        try:
+            sources = shape.signature.sources(shape.defaults, call)
+        except StarlarkError:
             return general
-        checks = [(leading + c.index_, c.kinds) for c in shape.checks if c.index_ < given]
-
-        def checked(*values: Value) -> Value:
-            for index, kinds in checks:
-                if type(values[index]) not in kinds:
-                    return general(*values)
-            return code(*values)
-
-        if len(checks) != 1:
-            return checked if checks else code
-        ((index, kinds),) = checks
-        return lambda *values: code(*values) if type(values[index]) in kinds else general(*values)
+        given = call.positional + len(call.keywords)
+        checks = {
+            leading + sources[c.index_]: c.kinds for c in shape.checks if sources[c.index_] < given
+        }
+        if not checks:
+            return self.code
+        if given > _MOST_GUARDED or not all_declared:
+            return general
+        guard = _guard_maker(leading + call.positional, call.keywords, tuple(checks))
+        return guard(self.code, general, *checks.values())
 
     @cached_property
     def _shape(self) -> _Shape:

@@ -1,16 +1,19 @@
 """Calling a value."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from cuebook.starlark_host.language.builtin import Builtin, Code
 from cuebook.starlark_host.language.errors import StarlarkError, shorten
-from cuebook.starlark_host.language.functions import Function
+from cuebook.starlark_host.language.functions import CallShape, Function
 from cuebook.starlark_host.language.iteration import elements
 from cuebook.starlark_host.language.meter import Meter
 from cuebook.starlark_host.language.values import Callable, Dict, Value, refusal, type_name
 
 if TYPE_CHECKING:
     from cuebook.starlark_host.language.thread import Thread
+
+_by_position = lru_cache(maxsize=32)(CallShape)
 
 
 def call(
@@ -27,8 +30,21 @@ def entry(function: Value, count: int) -> Code:
         if function.fewest <= count <= function.most:
             return function.code
     elif type(function) is Builtin:
-        return function.entry(count)
+        return function.entry(_by_position(count))
     return lambda thread, *args: call(thread, function, args, {})
+
+
+def call_shaped(
+    thread: "Thread", function: Value, shape: CallShape, values: tuple[Value, ...]
+) -> Value:
+    """A call with keywords, whose values come last in `values`."""
+    if type(function) is Function:
+        arrange = function.signature.arrangers.get(shape) or function.arranger(shape)
+        if arrange is not None:
+            return function.code(*arrange((*values, *function.defaults, thread)))
+    thread.meter.charge(2)
+    count, keywords = shape
+    return call(thread, function, values[:count], dict(zip(keywords, values[count:], strict=True)))
 
 
 def call_spread(

@@ -1,10 +1,12 @@
 """Functions that scripts define, and how arguments bind to any function's parameters."""
 
+from collections.abc import Callable as PythonCallable
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import itemgetter
 from types import FunctionType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean, shorten
 from cuebook.starlark_host.language.source import VARIABLE_PREFIX
@@ -12,6 +14,18 @@ from cuebook.starlark_host.language.values import MISSING, Callable, Value, new_
 
 if TYPE_CHECKING:
     from cuebook.starlark_host.language.thread import Thread
+
+Arranger = PythonCallable[[tuple[Value, ...]], tuple[Value, ...]]
+
+# An arranger is kept for each shape of call, so each must be small.
+_MOST_ARRANGED = 32
+
+
+class CallShape(NamedTuple):
+    """How a call in the text gives its arguments. Binding depends on nothing else."""
+
+    positional: int
+    keywords: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,6 +39,8 @@ class Signature:
     takes_args: bool
     takes_kwargs: bool
     is_top_level_def: bool = False
+    arrangers: dict[CallShape, Arranger] = field(default_factory=dict)
+    """What `Function.arranger` has worked out."""
 
     def bind(
         self, defaults: Sequence[Value], args: Sequence[Value], kwargs: Mapping[str, Value]
@@ -51,6 +67,13 @@ class Signature:
             if value is MISSING:
                 raise self._missing(values)
         return values, surplus
+
+    def sources(self, defaults: Sequence[Value], shape: CallShape) -> list[int]:
+        """For each parameter, where its value is among a call's arguments and then `defaults`."""
+        keywords = {name: index for index, name in enumerate(shape.keywords, shape.positional)}
+        places = enumerate(defaults, shape.positional + len(keywords))
+        fallbacks = [MISSING if default is MISSING else index for index, default in places]
+        return self.bind(fallbacks, range(shape.positional), keywords)[0]
 
     def _too_many(self, defaults: Sequence[Value], given: int) -> StarlarkError:
         most = "at most " if any(d is not MISSING for d in defaults[: self.positional]) else ""
@@ -114,6 +137,15 @@ class Function(Callable):
         if signature.takes_kwargs:
             values.append(new_dict(surplus))
         return self.code(thread, *values)
+
+    def arranger(self, shape: CallShape) -> Arranger | None:
+        """What picks the arguments of `code` from `(*arguments, *defaults, thread)`."""
+        signature = self.signature
+        if signature.takes_args or signature.takes_kwargs or len(self.defaults) > _MOST_ARRANGED:
+            return None
+        arranger = itemgetter(-1, *signature.sources(self.defaults, shape))
+        signature.arrangers[shape] = arranger
+        return arranger
 
     def references(self) -> Iterator[Value]:
         yield from (default for default in self.defaults if default is not MISSING)

@@ -124,6 +124,14 @@ def span(length: int, start: Value, end: Value, step: Value = None) -> range:
 
 def get_slice(meter: Meter, sequence: Value, start: Value, end: Value, step: Value) -> Value:
     kind = type(sequence)
+    if (
+        kind is str
+        and len(sequence) <= SHORT
+        and step is None
+        and (start is None or (type(start) is int and -_INT32 <= start < _INT32))
+        and (end is None or (type(end) is int and -_INT32 <= end < _INT32))
+    ):
+        return sequence[start:end]
     if kind not in _SEQUENCES:
         raise refusal(f"cannot slice a value of type {type_name(sequence)}", sequence)
     count = len(span(len(sequence), start, end, step))

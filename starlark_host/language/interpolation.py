@@ -18,30 +18,50 @@ from cuebook.starlark_host.language.printing import (
     TextBuilder,
     character,
     print_as_in_python,
+    quote,
     to_repr,
     to_str,
 )
 from cuebook.starlark_host.language.values import Dict, Value, refusal, type_name
 
 _CONVERSION = re.compile(r"%(?:\(([^)]*)(\))?)?(.?)", re.DOTALL)
-_SHARED_WITH_PYTHON = re.compile(r"(?:[^%]|%[%sdioxX])*+")
+_SHARED_WITH_PYTHON = re.compile(r"(?:[^%]|%[%srdioxXeEf])*+")
 _LONGEST_CACHED = 256
 
 
 @lru_cache(maxsize=1024)
-def _is_shared_with_python(format: str) -> bool:
-    return _SHARED_WITH_PYTHON.fullmatch(format) is not None
+def _for_python(format: str) -> tuple[str, tuple[int, ...]] | None:
+    """The same format with `%s` for each `%r`, and which values those take, if Python can do it."""
+    if not _SHARED_WITH_PYTHON.fullmatch(format):
+        return None
+    verbs = [match[3] for match in _CONVERSION.finditer(format) if match[3] != "%"]
+    template = _CONVERSION.sub(lambda match: match[0].replace("r", "s"), format)
+    return template, tuple(index for index, verb in enumerate(verbs) if verb == "r")
+
+
+def _spelt_out(
+    meter: Meter, values: tuple[Value, ...], to_quote: tuple[int, ...]
+) -> tuple[Value, ...]:
+    """With strings quoted where wanted, and bools as text, which Python cannot take for numbers."""
+    meter.fuel -= 1
+    spelt = list(values)
+    for index, value in enumerate(values):
+        if type(value) is bool:
+            spelt[index] = str(value)
+        elif index in to_quote and type(value) is str:
+            spelt[index] = quote(meter, value)
+    return tuple(spelt)
 
 
 def interpolate(meter: Meter, format: str, operand: Value) -> str:
     values = operand if type(operand) is tuple else (operand,)
-    if (
-        len(format) <= _LONGEST_CACHED
-        and _is_shared_with_python(format)
-        and print_as_in_python(meter, values)
-    ):
+    if len(format) <= _LONGEST_CACHED and (shared := _for_python(format)):
+        template, to_quote = shared
         try:
-            return format % values
+            if not to_quote and print_as_in_python(meter, values):
+                return template % values
+            if print_as_in_python(meter, values, bools=True):
+                return template % _spelt_out(meter, values, to_quote)
         except TypeError:  # left for the general way to handle, or to explain
             pass
     return _interpolate(meter, format, operand, values)

@@ -1,6 +1,7 @@
 """Looping over values, which locks them against change for as long as the loop lasts."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from cuebook.starlark_host.language.census import NUMBER_BYTES, SLOT_BYTES, TEXT_BYTES
 from cuebook.starlark_host.language.errors import StarlarkError
@@ -17,23 +18,33 @@ from cuebook.starlark_host.language.values import (
     type_name,
 )
 
+_WORTH_CHAINING = 8
+
 
 def iterate(value: Value) -> Iterable[Value]:
     """What a `for` loops over. The caller charges for each element that it takes."""
-    if isinstance(value, (range, tuple, Elements)):
+    kind = type(value)
+    if kind is range or kind is tuple or (kind is List and value.locks == FROZEN):
+        return value  # type: ignore[no-any-return]
+    if kind is List:
+        if len(value) < _WORTH_CHAINING:
+            return _locked(value, value)
+        return chain.from_iterable(_locked(value, (value,)))  # which resumes it only at the end
+    if isinstance(value, Table):
+        return _locked(value, None)
+    if isinstance(value, Elements):
         return value
-    if isinstance(value, (List, Table)):
-        return _locked(value)
     raise _not_iterable(value, "for loop")
 
 
-def _locked(container: List | Table) -> Iterator[Value]:
+def _locked(container: List | Table, items: Iterable[Value] | None) -> Iterator[Value]:
+    """`items`, or else the keys of `container`, which cannot change meanwhile."""
     # However a loop ends, Python drops its iterator at once, which closes this generator.
     if container.locks != FROZEN:
         container.locks += 1
     try:
-        if type(container) is List:
-            yield from container
+        if items is not None:
+            yield from items
         else:
             for key in container:
                 yield key.value if type(key) is Key else key

@@ -40,6 +40,7 @@ Operator = Callable[[Meter, Value, Value], Value]
 _NUMBERS = (int, float)
 _SEQUENCES = (str, List, tuple, bytes)
 _LONGEST_SHIFT = 511
+_EXACT = 1 << 53  # a smaller int is a float too
 
 
 def _floored_quotient(left: float, right: float) -> float:
@@ -147,6 +148,8 @@ def add(meter: Meter, left: Value, right: Value) -> Value:
 
 def multiply(meter: Meter, left: Value, right: Value) -> Value:
     kind, other_kind = type(left), type(right)
+    if kind is float and (other_kind is float or (other_kind is int and -_EXACT < right < _EXACT)):
+        return left * right
     if other_kind is int and kind in _SEQUENCES:
         return _repeat(meter, left, right)
     if kind is int and other_kind in _SEQUENCES:
@@ -235,10 +238,16 @@ def unary(meter: Meter, operator: str, operand: Value) -> Value:
 
 
 def _arithmetic(operator: str) -> Operator:
-    on_floats = _ON_FLOATS.get(operator)
+    on_floats, divides = _ON_FLOATS.get(operator), operator == "/"
 
     def apply(meter: Meter, left: Value, right: Value) -> Value:
-        if type(left) is float and type(right) is float and right and on_floats:
+        kind, other_kind = type(left), type(right)
+        if (
+            (kind is float or (kind is int and divides and -_EXACT < left < _EXACT))
+            and (other_kind is float or (other_kind is int and -_EXACT < right < _EXACT))
+            and right
+            and on_floats
+        ):
             return on_floats(left, right)
         return _general(meter, operator, left, right)
 

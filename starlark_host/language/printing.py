@@ -73,7 +73,7 @@ def quote(meter: Meter, text: str) -> str:
     if len(text) > SHORT:
         meter.allocate(text_bytes(text))
         meter.charge(len(text) // SCANNED_PER_STEP)
-    if not _NOT_PLAIN.search(text):
+    if text.isascii() and text.isprintable() and '"' not in text and "\\" not in text:
         return f'"{text}"'
     quoted = TextBuilder(meter)
     for start in range(0, len(text), 1024):
@@ -83,7 +83,7 @@ def quote(meter: Meter, text: str) -> str:
     return f'"{quoted.text()}"'
 
 
-def print_as_in_python(meter: Meter, values: Collection[Value]) -> bool:
+def print_as_in_python(meter: Meter, values: Collection[Value], bools: bool = False) -> bool:
     """Whether each is short, and Python prints it as Starlark does. If so, pay to format them."""
     for value in values:
         kind = type(value)
@@ -93,7 +93,9 @@ def print_as_in_python(meter: Meter, values: Collection[Value]) -> bool:
         elif kind is int:
             if value.bit_length() > WORD_BITS:
                 return False
-        elif not (value is None or (kind is float and abs(value) < 1e6)):
+        elif not (
+            value is None or (kind is float and abs(value) < 1e6) or (bools and kind is bool)
+        ):
             return False
     meter.fuel -= len(values)  # too little to be worth checking before the next statement does
     return True

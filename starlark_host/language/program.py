@@ -63,7 +63,7 @@ class Program:
     limits: Limits
     loads: tuple[Load, ...]
     global_names: tuple[str, ...]
-    """What the top level binds, loads aside."""
+    """What the top level may bind, loads aside. One in a branch that is not taken stays unbound."""
     predeclared_names: frozenset[str]
     """Those that the file uses."""
     code: CodeType
@@ -92,8 +92,8 @@ class Program:
             del namespace[THREAD], namespace[LOAD]
         variables = variables_in(namespace)
         freeze(variables.values())
-        exported = MappingProxyType({name: variables[name] for name in self.global_names})
-        return Module(self.source.filename, exported, self.source)
+        exported = {name: variables[name] for name in self.global_names if name in variables}
+        return Module(self.source.filename, MappingProxyType(exported), self.source)
 
 
 def _load(loader: Loader | None, module: str, names: tuple[str, ...]) -> list[Value]:

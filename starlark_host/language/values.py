@@ -80,9 +80,11 @@ class Dict(Table):
 
     __slots__ = ()
 
-    def pairs(self) -> Iterator[tuple[Value, Value]]:
+    def pairs(self) -> list[tuple[Value, Value]]:
         """The items as the script sees them."""
-        return zip(self.elements(), list(self.values()), strict=True)
+        if Key in set(map(type, self)):
+            return list(zip(self.elements(), self.values(), strict=True))
+        return list(self.items())
 
 
 class Set(Table):

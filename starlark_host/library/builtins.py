@@ -8,12 +8,13 @@ from cuebook.starlark_host.language.census import CONTAINER_BYTES, NUMBER_BYTES,
 from cuebook.starlark_host.language.errors import StarlarkError, shorten
 from cuebook.starlark_host.language.iteration import elements, iterate
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, Meter
-from cuebook.starlark_host.language.operators import unary
+from cuebook.starlark_host.language.numbers import charge_linear
 from cuebook.starlark_host.language.printing import TextBuilder, brief, to_str
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.values import (
     ITERABLE,
     MISSING,
+    WORD_BITS,
     Collection,
     Elements,
     List,
@@ -45,7 +46,9 @@ def type_(thread: Thread, x: Value, /) -> str:
 
 @universal
 def abs_(thread: Thread, x: int | float, /) -> Value:
-    return abs(x) if isinstance(x, float) else unary(thread.meter, "-" if x < 0 else "+", x)
+    if isinstance(x, int) and x.bit_length() > WORD_BITS:
+        charge_linear(thread.meter, x.bit_length())
+    return abs(x)
 
 
 def check_int64(function: str, *numbers: int) -> None:
@@ -56,6 +59,8 @@ def check_int64(function: str, *numbers: int) -> None:
 
 @universal
 def range_(thread: Thread, start_or_stop: int, stop: int = MISSING, step: int = 1, /) -> range:
+    if stop is MISSING and start_or_stop.bit_length() <= WORD_BITS:
+        return range(start_or_stop)
     start, stop = (0, start_or_stop) if stop is MISSING else (start_or_stop, stop)
     if not step:
         raise StarlarkError("range: the step must not be zero")

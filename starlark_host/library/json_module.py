@@ -108,7 +108,7 @@ class _Encoder(TextBuilder):
 
     def _object(self, entries: Dict) -> None:
         self.meter.charge(len(entries) * len(entries).bit_length() // 8)
-        pairs = list(entries.pairs())
+        pairs = entries.pairs()
         for key, _ in pairs:
             if type(key) is not str:
                 self._refuse(f"dict has {type_name(key)} key, want string")

@@ -103,6 +103,10 @@ def sorted_(
 def _extreme(thread: Thread, name: str, args: tuple[Value, ...], key: Callable) -> Value:
     if not args:
         raise StarlarkError(f"{name}: needs at least one positional argument")
+    if key is MISSING and len(args) == 2:
+        first, second = args
+        if type(first) is type(second) is int and first.bit_length() <= WORD_BITS:
+            return first if (first > second) is (name == "max") else second
     meter = thread.meter
     iterable = args[0] if len(args) == 1 else args
     items, keys = _items_and_keys(thread, name, iterable, key)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from unicodedata import category
 
 from cuebook.starlark_host.language.attributes import method_of
-from cuebook.starlark_host.language.meter import SCANNED_PER_STEP
+from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, SHORT
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.library.strings import WHITESPACE, charge_copy
 
@@ -53,6 +53,8 @@ def _is_titled(text: str) -> bool:
 def _define(name: str, on_ascii: Callable[[str], object], on_any: Callable[[str], object]) -> None:
     @method_of(str, name)
     def apply(text: str, thread: Thread, /) -> object:
+        if len(text) <= SHORT and text.isascii():
+            return on_ascii(text)
         charge_copy(thread.meter, text)
         if text.isascii():
             thread.meter.charge(len(text) // SCANNED_PER_STEP)

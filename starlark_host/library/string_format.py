@@ -84,7 +84,7 @@ def format_(template: str, thread: Thread, /, *args: Value, **kwargs: Value) -> 
     if (
         len(template) <= _LONGEST_CACHED
         and _is_shared_with_python(template)
-        and print_as_in_python(meter, (*args, *kwargs.values()) if kwargs else args)
+        and print_as_in_python(meter, (*args, *kwargs.values()) if kwargs else args, bools=True)
     ):
         try:
             result = template.format(*args, **kwargs)

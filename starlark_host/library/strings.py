@@ -67,11 +67,13 @@ def _searcher(name: str) -> None:
         return found
 
 
-def _affix_test(name: str, test: Callable[[str, str, int, int], bool]) -> None:
+def _affix_test(name: str, test: Callable[..., bool]) -> None:
     @method_of(str, name)
     def has_affix(
         text: str, thread: Thread, affix: Value, start: Value = None, end: Value = None, /
     ) -> bool:
+        if start is None and end is None and type(affix) is str and len(affix) <= SHORT:
+            return test(text, affix)
         start, end = _bounds(text, start, end)
         for candidate in affix if type(affix) is tuple else (affix,):
             if type(candidate) is not str:
@@ -85,9 +87,10 @@ def _affix_test(name: str, test: Callable[[str, str, int, int], bool]) -> None:
 def _stripper(name: str, strip: Callable[[str, str], str]) -> None:
     @method_of(str, name)
     def stripped(text: str, thread: Thread, chars: str = "", /) -> str:
+        if len(text) + len(chars) <= SHORT:
+            return strip(text, chars or WHITESPACE)
         charge_copy(thread.meter, text)
-        if len(text) + len(chars) > SHORT:
-            thread.meter.charge((1 + len(text)) * (len(chars) // 64) // CHARS_PER_STEP)
+        thread.meter.charge((1 + len(text)) * (len(chars) // 64) // CHARS_PER_STEP)
         result = strip(text, chars or WHITESPACE)
         thread.meter.charge((len(text) - len(result)) // 16 + len(chars) // CHARS_PER_STEP)
         return result
@@ -128,6 +131,10 @@ def _at_most(limit: int, text: str) -> int:
 
 @method_of(str)
 def replace(text: str, thread: Thread, old: str, new: str, count: int = -1, /) -> str:
+    if count == -1 and (len(text) + 1) * (len(new) + 1) <= 4 * SHORT:
+        result = text.replace(old, new)
+        if len(result) <= SHORT:
+            return result
     meter = thread.meter
     count = min(text.count(old), _at_most(count, text))
     size = len(text) + count * (len(new) - len(old))
@@ -141,16 +148,13 @@ def join(separator: str, thread: Thread, iterable: Collection, /) -> str:
     meter = thread.meter
     parts = elements(meter, iterable)
     meter.charge(1 + len(parts) // 4)
-    size, narrow = len(separator) * (len(parts) - 1), separator.isascii()
-    try:
-        narrow = all(list(map(str.isascii, parts))) and narrow
-    except TypeError:
-        culprit = next(part for part in parts if type(part) is not str)
-        raise refusal(
-            f"join: got an element of type {type_name(culprit)}, want string", culprit
-        ) from None
-    size += sum(map(len, parts))
+    size = len(separator) * (len(parts) - 1)
+    for part in parts:
+        if type(part) is not str:
+            raise refusal(f"join: got an element of type {type_name(part)}, want string", part)
+        size += len(part)
     if size > SHORT:
+        narrow = separator.isascii() and all(map(str.isascii, parts))
         meter.allocate(size if narrow else 4 * size)
     return separator.join(parts)
 
@@ -200,6 +204,11 @@ def _words(meter: Meter, text: str, splits: int) -> list[str]:
 
 @method_of(str)
 def split(text: str, thread: Thread, sep: str | None = None, maxsplit: int = -1, /) -> List:
+    python_agrees = sep or (sep is None and text.isascii() and text.isprintable())
+    if python_agrees and maxsplit == -1 and len(text) <= SHORT:
+        pieces = new_list(text.split(sep))
+        thread.meter.fuel -= 1 + len(pieces) // 2  # which the next statement checks
+        return pieces
     splits = _at_most(maxsplit, text)
     if sep is None:
         return new_list(_words(thread.meter, text, splits))

@@ -43,6 +43,22 @@ def arithmetic(rng):
     return f"a, b = {a}, {b}\n  r = a {first} b {second} ({c})"
 
 
+def arithmetic_in_a_loop(rng):
+    a, b, c = rng.choices([*NUMBERS, *FLOATS], k=3)
+    left, right = rng.choice([("a", "b"), ("a", f"({c})"), (f"({c})", "b"), ("a", "i"), ("i", "b")])
+    symbol = rng.choice(ARITHMETIC[:6] + COMPARISONS)
+    return f"a, b = {a}, {b}\n  for i in range({rng.randrange(1, 3)}): r = {left} {symbol} {right}"
+
+
+def elements_in_a_loop(rng):
+    container = rng.choice([*LISTS, *DICTS, *DICTS, "(1, 2)", "([3], 4)", "'ab'", "None"])
+    key = rng.choice(["i", "i", "0", "-1", "2", "'a'", "'a'", "'z'", "True"])
+    uses = [f"r = x[{key}]", f"x[{key}] = i", f"x[{key}] += 1", f"r, x[{key}] = 1, 2", "r, _ = x"]
+    lock = rng.choice(["[0]", "[0]", "x"])
+    loops = f"for _ in {lock}:\n    for i in range({rng.randrange(-1, 2)}, 2)"
+    return f"x, r = {container}, 0\n  {loops}: {rng.choice(uses)}\n  r = r, x"
+
+
 def float_text(rng):
     (number,) = struct.unpack("d", rng.randbytes(8))
     number = rng.choice([number, round(rng.uniform(-9, 9), 3) * 10.0 ** rng.randrange(-8, 23)])
@@ -86,7 +102,7 @@ def method_call(rng):
 def formatting(rng):
     values = arguments(rng, [value for value in VALUES if value not in DICTS])
     if rng.random() < 0.5:
-        pieces = ["%s", "%s", "%r", "%d", "%x", "%o", "%c", "%e", "%%", "-"]
+        pieces = ["%s", "%s", "%r", "%d", "%x", "%o", "%c", "%e", "%f", "%%", "-"]
         return f"r = {''.join(rng.choices(pieces, k=rng.randrange(3)))!r} % ({values})"
     pieces = ["{}", "{}", "{0}", "{1}", "{k}", "{!r}", "{{", "}}", "{", "}", "{0:}", "-"]
     template = "".join(rng.choices(pieces, k=rng.randrange(4)))
@@ -98,7 +114,7 @@ def binding(rng):
     names = ", ".join(p.strip("*")[0] for p in parameters)
     given = ["1", "2", "3", "a = 4", "d = 5", "z = 6", "*[7]", "**{'b': 8}"]
     call = ", ".join(argument for argument in given if rng.random() < 0.35)
-    return f"def g({', '.join(parameters)}): return [{names}]\n  r = g({call})"
+    return f"def g({', '.join(parameters)}): return [{names}]\n  for _ in 0, 1: r = g({call})"
 
 
 def syntax(rng):
@@ -127,6 +143,7 @@ def outcome(source):
     [
         *(arithmetic, float_text, keys_and_order, operator, set_operator, indexing),
         *(builtin_call, method_call, formatting, binding, syntax),
+        *(arithmetic_in_a_loop, elements_in_a_loop),
     ],
 )
 def test_results_agree_with_starlark_go(generate):

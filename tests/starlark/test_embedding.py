@@ -231,7 +231,7 @@ def main():
 """
     meter = Meter(Limits(memory_bytes=2_000_000))
     Thread(meter).call(module_of(source).globals["main"])
-    assert meter.steps == 36_446
+    assert meter.steps == 36_443
 
 
 def test_the_step_limit_starts_afresh_at_each_wait():

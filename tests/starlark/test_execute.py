@@ -25,6 +25,10 @@ def test_globals_come_back_as_plain_python_values():
     assert [type(found["a"]), type(found["a"][2])] == [list, dict]
 
 
+def test_a_global_in_a_branch_that_is_not_taken_is_left_out():
+    assert execute("if False:\n  a = 1\nelse:\n  b = 2") == {"b": 2}
+
+
 def test_a_dict_that_python_would_merge_loses_no_key():
     assert len(execute("d = {1: 'int', True: 'bool'}")["d"]) == 2
 

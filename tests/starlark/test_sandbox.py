@@ -213,13 +213,41 @@ def test_long_flat_source_is_not_taken_for_deep():
     ("body", "message"),
     [
         ("[0" + " for y in x" * 17 + "]", "loops are nested too deeply"),
-        ("[" + "lambda: 0, " * 4000 + "]", "the function is too large"),
+        ("[" + "lambda: 0, " * 4000 + "]", "too many inner functions"),
     ],
     ids=["loops", "lambdas"],
 )
 def test_a_function_that_python_cannot_compile_well_is_refused(body, message):
     with pytest.raises(StarlarkError, match=message):
         execute(f"def f(x): return {body}")
+
+
+def test_functions_that_are_each_slow_to_compile_add_up():
+    names = ", ".join(f"a{n}" for n in range(200))
+    functions = [f"def f{n}({names}): return {'lambda: ' * 40}[{names}]\n" for n in range(40)]
+    compile_program(functions[0])
+    with pytest.raises(StarlarkError, match="too many inner functions"):
+        compile_program("".join(functions))
+
+
+def test_a_file_with_too_much_code_is_refused_where_it_passes_the_bound():
+    with pytest.raises(StarlarkError, match="too much code in one file") as caught:
+        compile_program("lambda: 0\n" * 100_000)
+    assert 35_000 < caught.value.line < 45_000
+
+
+@pytest.mark.parametrize(("item", "most_bytes_for_each"), [("7", 250), ("[12, 34]", 2000)])
+def test_a_table_of_literals_takes_little_memory_to_compile(item, most_bytes_for_each):
+    def peak(count):
+        tracemalloc.start()
+        try:
+            compile_program(f"def f(a): return [{f'{item}, ' * count}]")
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(1)  # which loads the compiler
+    assert peak(2000) < 2000 * most_bytes_for_each
 
 
 def test_source_past_the_size_limit_is_refused():

@@ -38,11 +38,12 @@ def compile_source(source: Source, predeclared: frozenset[str], limits: Limits) 
     try:
         compiler.scope.names = dict.fromkeys(_globals(source, statements), False)
         body = compiler.block(statements)
+        loads = [statement for statement in statements if type(statement) is syntax.Load]
+        del statements  # as what follows is the peak of memory
         tree = emit.module([*emit.spend(steps_for(compiler.scope.weight), 0), *body])
         code = compile(tree, "<starlark>", "exec", dont_inherit=True)
     except RecursionError:
         raise source.error(0, "the source is nested too deeply for the nesting limit") from None
-    loads = [statement for statement in statements if type(statement) is syntax.Load]
     loaded = {name.name for load in loads for name, _ in load.bindings}
     return Program(
         source=source,
@@ -59,9 +60,9 @@ def compile_source(source: Source, predeclared: frozenset[str], limits: Limits) 
 
 
 def _globals(source: Source, statements: list[syntax.Statement]) -> list[str]:
+    """Only one place in the text may bind each, whichever branches and loops come to run."""
     first_at: dict[str, int] = {}
-    simple = (s for s in statements if not isinstance(s, syntax.If | syntax.For))
-    for (at, name), _ in block_bindings(simple):
+    for (at, name), _ in block_bindings(statements):
         if name in first_at:
             line = source.line_at(first_at[name])
             raise source.error(at, f"cannot reassign global {shorten(name)}, bound on line {line}")

@@ -9,8 +9,9 @@ from cuebook.starlark_host.language.attributes import UNIVERSE, Namespace
 from cuebook.starlark_host.language.compiler import emit, syntax
 from cuebook.starlark_host.language.compiler.scopes import Binding, Scope
 from cuebook.starlark_host.language.errors import did_you_mean, past_limit, shorten
+from cuebook.starlark_host.language.meter import SHORT
 from cuebook.starlark_host.language.source import VARIABLE_PREFIX, Source
-from cuebook.starlark_host.language.values import MISSING, Value
+from cuebook.starlark_host.language.values import MISSING, WORD_BITS, Value
 
 # Weights, in eighths of a step. A step is about one small statement.
 STEP: Final = 8
@@ -18,8 +19,13 @@ OPERAND: Final = 1
 OPERATION: Final = 2
 ALLOCATION: Final = 6
 
-# Python's compiler copies a function's variables once for each function inside it.
+TOP_LEVEL_DEPTH: Final = -1
+"""The depth of a file's own statements. Neither they nor the body of a def among them is nested."""
+
+# Python's compiler copies a function's variables once for each function inside it. One that the
+# inner function captures costs far more. The bound, about a second of work, is for the whole file.
 _MOST_VARIABLES_COPIED = 25_000_000
+_COPIES_PER_CAPTURE = 100
 
 
 def steps_for(weight: int) -> int:
@@ -34,8 +40,9 @@ class Context:
         self.used_predeclared: set[str] = set()
         self.constants: dict[str, Any] = {}
         self.scope = Scope(None, {})
-        self.depth = -2  # the file, and the body of a def in it, are no levels
+        self.depth = TOP_LEVEL_DEPTH - 1
         self.inlined = 0
+        self._variables_copied = 0
         self._references: dict[object, emit.Expr] = {}
 
     def refer(self, value: object, key: object = None) -> emit.Expr:
@@ -46,6 +53,14 @@ class Context:
             self.constants[name] = value
             self._references[key] = emit.load(name)
         return self._references[key]
+
+    def literal(self, value: Value) -> emit.Expr:
+        if type(value) is int and value.bit_length() > WORD_BITS:
+            return self.refer(
+                value
+            )  # Python hashes its constants, and these can be made to collide
+        is_small = type(value) is int or (type(value) is str and len(value) <= SHORT)
+        return emit.shared_constant(value) if is_small else emit.constant(value)
 
     def helper(self, function: object, args: list[emit.Expr], at: int = 0) -> emit.Expr:
         return emit.call(self.refer(function), args, at)
@@ -67,9 +82,11 @@ class Context:
     def close_scope(self, at: int) -> Scope:
         closed = self.scope
         variables = len(closed.names) + closed.all_temporaries + closed.inner_functions
-        if variables * closed.inner_functions > _MOST_VARIABLES_COPIED:
-            size = f"{closed.inner_functions:,} inner functions and {variables:,} variables"
-            raise self.source.error(at, f"the function is too large, with {size}; split it")
+        self._variables_copied += variables * closed.inner_functions
+        self._variables_copied += _COPIES_PER_CAPTURE * len(closed.captures)
+        if self._variables_copied > _MOST_VARIABLES_COPIED:
+            problem = "too many inner functions for the variables around them"
+            raise self.source.error(at, f"{problem}; split the largest functions, or the file")
         self.scope = closed.parent or closed
         self.scope.inner_functions += 1 + closed.inner_functions
         return closed
@@ -85,7 +102,11 @@ class Context:
                 self.used_predeclared.add(name)
             elif name in UNIVERSE:
                 value = UNIVERSE[name]
-                return emit.constant(value) if value in (None, True, False) else self.refer(value)
+                return (
+                    emit.shared_constant(value)
+                    if value in (None, True, False)
+                    else self.refer(value)
+                )
             else:
                 visible = [known for scope in self.scope.outwards() for known in scope.names]
                 hint = did_you_mean(name, [*visible, *self.predeclared, *UNIVERSE])

@@ -5,7 +5,8 @@ reach only the helpers that the compiler names. `at` is a source offset; see `so
 """
 
 import ast
-from functools import cache
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from cuebook.starlark_host.language.source import THREAD
@@ -21,6 +22,7 @@ _ARITHMETIC = {
     "+": ast.Add(),
     "-": ast.Sub(),
     "*": ast.Mult(),
+    "/": ast.Div(),
     "//": ast.FloorDiv(),
     "%": ast.Mod(),
     "&": ast.BitAnd(),
@@ -35,8 +37,29 @@ _COMPARISONS = {
     ">": ast.Gt(),
     ">=": ast.GtE(),
     "is": ast.Is(),
+    "in": ast.In(),
 }
 _LOGIC = {"and": ast.And(), "or": ast.Or()}
+
+
+def _compact(kind: type[_NodeT]) -> type[_NodeT]:
+    """The same node without a dict, which halves the memory that a large file takes to compile."""
+    fields = [name for name in kind._fields if name not in ("kind", "type_comment")]  # never set
+    return type(kind.__name__, (kind,), {"__slots__": (*fields, "lineno", "col_offset")})
+
+
+_Assign = _compact(ast.Assign)
+_Attribute = _compact(ast.Attribute)
+_BoolOp = _compact(ast.BoolOp)
+_Call = _compact(ast.Call)
+_Compare = _compact(ast.Compare)
+_Constant = _compact(ast.Constant)
+_Dict = _compact(ast.Dict)
+_Expr = _compact(ast.Expr)
+_Name = _compact(ast.Name)
+_NamedExpr = _compact(ast.NamedExpr)
+_Tuple = _compact(ast.Tuple)
+_NO_KEYWORDS: list[ast.keyword] = []
 
 
 def _placed(node: _NodeT, at: int = 0) -> _NodeT:
@@ -47,14 +70,20 @@ def _placed(node: _NodeT, at: int = 0) -> _NodeT:
 
 
 def constant(value: Any) -> Expr:
-    return ast.Constant(value, lineno=1, col_offset=0)
+    return _Constant(value, lineno=1, col_offset=0)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def shared_constant(value: str | int | None) -> Expr:
+    """For a small value that is likely to be wanted again."""
+    return constant(value)
 
 
 def load(name: str, at: int = 0) -> Expr:
-    return ast.Name(name, _LOAD, lineno=at + 1, col_offset=0)
+    return _Name(name, _LOAD, lineno=at + 1, col_offset=0)
 
 
-@cache
+@lru_cache(maxsize=1024)
 def shared(name: str) -> Expr:
     """A load that cannot fail, and so needs no place of its own."""
     return load(name)
@@ -65,20 +94,34 @@ CURRENT_THREAD = shared(THREAD)
 NONE = constant(None)
 
 
+@lru_cache(maxsize=1024)
 def _store(name: str) -> ast.Name:
-    return ast.Name(name, _STORE, lineno=1, col_offset=0)
+    return _Name(name, _STORE, lineno=1, col_offset=0)
 
 
 def bind(name: str, value: Expr) -> Expr:
-    return _placed(ast.NamedExpr(_store(name), value))
+    return _placed(_NamedExpr(_store(name), value))
 
 
 def call(function: Expr, args: list[Expr], at: int = 0) -> Expr:
-    return ast.Call(function, args, [], lineno=at + 1, col_offset=0)
+    return _Call(function, args, _NO_KEYWORDS, lineno=at + 1, col_offset=0)
+
+
+def call_with_keywords(function: Expr, args: list[Expr], names: Sequence[str], at: int) -> Expr:
+    """The last of `args` are given under `names`."""
+    if not names:
+        return call(function, args, at)
+    count = len(args) - len(names)
+    keywords = [_placed(ast.keyword(*pair)) for pair in zip(names, args[count:], strict=True)]
+    return _placed(_Call(function, args[:count], keywords), at)
+
+
+def subscript(container: Expr, index: Expr) -> Expr:
+    return _placed(ast.Subscript(container, index, _LOAD))
 
 
 def _member(owner: Expr, name: str, at: int = 0) -> Expr:
-    return _placed(ast.Attribute(owner, name, _LOAD), at)
+    return _placed(_Attribute(owner, name, _LOAD), at)
 
 
 def native(operator: str, left: Expr, right: Expr) -> Expr:
@@ -90,16 +133,25 @@ def native(operator: str, left: Expr, right: Expr) -> Expr:
 
 def comparison(operator: str, operands: list[Expr]) -> Expr:
     operators = [_COMPARISONS[operator]] * (len(operands) - 1)
-    return _placed(ast.Compare(operands[0], operators, operands[1:]))
+    return _placed(_Compare(operands[0], operators, operands[1:]))
 
 
 def is_small(number: Expr) -> Expr:
     """For a value already known to be an int."""
-    return comparison("<=", [call(_member(number, "bit_length"), []), constant(WORD_BITS)])
+    return comparison("<=", [call(_member(number, "bit_length"), []), shared_constant(WORD_BITS)])
+
+
+def code_taking(function: Expr, count: Expr) -> tuple[Expr, Expr]:
+    """For a `Function`: whether it has just `count` parameters, all positional, and its code."""
+    return comparison("==", [_member(function, "most"), count]), _member(function, "code")
+
+
+def is_unlocked(container: Expr) -> Expr:
+    return negation(_member(container, "locks"))
 
 
 def logic(operator: str, operands: list[Expr]) -> Expr:
-    return _placed(ast.BoolOp(_LOGIC[operator], operands)) if len(operands) > 1 else operands[0]
+    return _placed(_BoolOp(_LOGIC[operator], operands)) if len(operands) > 1 else operands[0]
 
 
 def negation(operand: Expr) -> Expr:
@@ -111,23 +163,27 @@ def choice(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 
 def tuple_of(items: list[Expr]) -> Expr:
-    return _placed(ast.Tuple(items, _LOAD))
+    return _placed(_Tuple(items, _LOAD))
 
 
 def dict_of(keys: list[str], values: list[Expr]) -> Expr:
-    return _placed(ast.Dict([constant(key) for key in keys], values))
+    return _placed(_Dict([shared_constant(key) for key in keys], values))
 
 
 def evaluate(value: Expr) -> ast.stmt:
-    return _placed(ast.Expr(value))
+    return _placed(_Expr(value))
 
 
 def assign(names: list[str], value: Expr) -> ast.stmt:
-    return _placed(ast.Assign([_store(name) for name in names], value))
+    return _placed(_Assign([_store(name) for name in names], value))
+
+
+def assign_element(container: Expr, index: Expr, value: Expr) -> ast.stmt:
+    return _placed(_Assign([_placed(ast.Subscript(container, index, _STORE))], value))
 
 
 def assign_each(names: list[str], values: Expr) -> ast.stmt:
-    return _placed(ast.Assign([_placed(ast.Tuple([_store(n) for n in names], _STORE))], values))
+    return _placed(_Assign([_placed(_Tuple([_store(n) for n in names], _STORE))], values))
 
 
 def append(list_name: str, value: Expr) -> ast.stmt:
@@ -160,10 +216,9 @@ def for_(name: str, iterable: Expr, body: Block, at: int) -> ast.stmt:
 
 def spend(steps: int, at: int) -> Block:
     """`Meter.charge`, inline."""
-    fuel = _placed(ast.Attribute(METER, "fuel", _STORE))
     refuel = evaluate(call(_member(METER, "refuel", at), [], at))
     return [
-        _placed(ast.AugAssign(fuel, _ARITHMETIC["-"], constant(steps))),
+        _placed(ast.AugAssign(_FUEL, _ARITHMETIC["-"], shared_constant(steps))),
         _placed(ast.If(_OUT_OF_FUEL, [refuel], [])),
     ]
 
@@ -188,5 +243,6 @@ def module(body: Block) -> ast.Module:
 
 
 _FIND_METER = assign([_METER], _member(CURRENT_THREAD, "meter"))
+_FUEL = _placed(_Attribute(METER, "fuel", _STORE))
 _OUT_OF_FUEL = comparison("<", [_member(METER, "fuel"), constant(0)])
 _LEAVE = evaluate(call(_member(_member(CURRENT_THREAD, "active"), "pop"), []))

@@ -19,12 +19,25 @@ from cuebook.starlark_host.language.compiler.context import (
 )
 from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, METER, Expr
 from cuebook.starlark_host.language.compiler.operations import Operand, binary, held, known_of
+from cuebook.starlark_host.language.compiler.shortcuts import entry_of, get_element
+from cuebook.starlark_host.language.functions import CallShape
 from cuebook.starlark_host.language.meter import SHORT
 from cuebook.starlark_host.language.operators import unary
 from cuebook.starlark_host.language.values import MISSING, new_dict, new_list
 
 _ATOMS = (syntax.Name, syntax.Literal)
 _CALLING_BACK = ("max", "min", "sorted")
+# Python checks each keyword of a call against all the others.
+_MOST_NATIVE_KEYWORDS = 16
+
+
+def _is_plain(node: syntax.Expression) -> bool:
+    """Whether it is a name, a literal or a row of them, and so holds no more than its text."""
+    if type(node) is syntax.Sequence:
+        return all(isinstance(item, _ATOMS) for item in node.items)
+    if type(node) is syntax.DictDisplay:
+        return all(isinstance(part, _ATOMS) for entry in node.entries for part in entry)
+    return isinstance(node, _ATOMS)
 
 
 class ExpressionCompiler(Context, ABC):
@@ -39,7 +52,7 @@ class ExpressionCompiler(Context, ABC):
             return self.variable(node)
         if type(node) is syntax.Literal:
             scope.weight += OPERAND
-            return emit.constant(node.value)
+            return self.literal(node.value)
         self.descend(node.at)
         in_use = scope.temporaries
         code = self._compound(node)
@@ -56,10 +69,23 @@ class ExpressionCompiler(Context, ABC):
         codes = []
         for index, node in enumerate(nodes):
             code = self.expression(node)
-            if index < last and not isinstance(node, _ATOMS):
+            if index < last and not _is_plain(node):
                 code = emit.bind(self.scope.temporary(), code)
             codes.append(code)
         return codes
+
+    def receiver_and_key(self, node: syntax.Index) -> tuple[Operand, Operand]:
+        receiver = self.operand(node.receiver)
+        if not isinstance(node.key, _ATOMS):
+            receiver, _ = held(self, receiver)
+        return receiver, self.operand(node.key)
+
+    def tuple_of(self, nodes: Sequence[syntax.Expression]) -> Expr:
+        values = tuple(node.value for node in nodes if type(node) is syntax.Literal)
+        if len(values) < len(nodes):
+            return emit.tuple_of(self.operands(nodes))
+        self.scope.weight += OPERAND * len(values)
+        return self.refer(values)
 
     def apply(self, left: Operand, link: syntax.Link, *, in_place: bool = False) -> Operand:
         self.scope.weight += OPERATION
@@ -75,17 +101,16 @@ class ExpressionCompiler(Context, ABC):
             case syntax.Chain():
                 return self._chain(node)
             case syntax.Index():
-                operands = self.operands([node.receiver, node.key])
-                return self.helper(indexing.get_index, [METER, *operands], node.at)
+                return get_element(self, *self.receiver_and_key(node), node.at)
             case syntax.Dot():
                 if (value := self.universal(node)) is not MISSING:
                     return self.refer(value)
                 self.scope.weight += 4 * STEP  # an attribute such as `.year` is computed
-                arguments = [self.expression(node.receiver), emit.constant(node.name)]
+                arguments = [self.expression(node.receiver), self.literal(node.name)]
                 return self.helper(attributes.get_attribute, arguments, node.at)
             case syntax.Sequence():
                 self.scope.weight += ALLOCATION
-                items = emit.tuple_of(self.operands(node.items))
+                items = self.tuple_of(node.items)
                 return self.helper(new_list, [items]) if node.is_list else items
             case syntax.DictDisplay():
                 return self._dict(node)
@@ -94,7 +119,7 @@ class ExpressionCompiler(Context, ABC):
             case syntax.Prefix(operator="not"):
                 return emit.negation(self.expression(node.operand))
             case syntax.Prefix():
-                arguments = [METER, emit.constant(node.operator), self.expression(node.operand)]
+                arguments = [METER, self.literal(node.operator), self.expression(node.operand)]
                 return self.helper(unary, arguments, node.at)
             case syntax.Conditional():
                 then, condition = self.expression(node.then), self.expression(node.condition)
@@ -114,7 +139,7 @@ class ExpressionCompiler(Context, ABC):
         # Nested, a long chain would be too deep for Python. So it becomes the flat
         # `(t := a + b) is MISSING or (t := t + c) is MISSING or t + d`.
         name = self.scope.temporary()
-        so_far, in_use, stages = emit.load(name), self.scope.temporaries, []
+        so_far, in_use, stages = emit.shared(name), self.scope.temporaries, []
         for link in node.links[1:]:
             stages.append(
                 emit.comparison("is", [emit.bind(name, result.code), self.refer(MISSING)])
@@ -131,8 +156,8 @@ class ExpressionCompiler(Context, ABC):
             values = self.operands([value for _, value in node.entries])
             return self.helper(new_dict, [emit.dict_of(names, values)])
         self.scope.weight += ALLOCATION * len(node.entries)
-        flat = self.operands([part for entry in node.entries for part in entry])
-        return self.helper(indexing.dict_display, [METER, emit.tuple_of(flat)], node.at)
+        flat = self.tuple_of([part for entry in node.entries for part in entry])
+        return self.helper(indexing.dict_display, [METER, flat], node.at)
 
     def _slice(self, node: syntax.Slice) -> Expr:
         self.scope.weight += 2 * ALLOCATION
@@ -146,27 +171,40 @@ class ExpressionCompiler(Context, ABC):
         known = self.universal(node.function)
         if type(known) is not Builtin or known.name in _CALLING_BACK:
             self.scope.makes_calls = True
-        if keywords or star or stars:
-            return self._general_call(node)
-        count = emit.constant(len(positional))
+        if star or stars or len(keywords) > _MOST_NATIVE_KEYWORDS or "__debug__" in keywords:
+            return self._general_call(node)  # which also takes the one name that Python refuses
+        self.scope.weight += ALLOCATION * len(keywords)
+        given, shape = [*positional, *keywords.values()], CallShape(len(positional), (*keywords,))
         if type(known) is Builtin:
-            arguments = [CURRENT_THREAD, *self.operands(positional)]
-            return self.helper(known.entry(len(positional)), arguments, node.at)
-        if type(node.function) is syntax.Dot:
-            return self._method_call(node.function, positional, node.at)
-        function, *arguments = self.operands([node.function, *positional])
-        entry = self.helper(calls.entry, [function, count])
-        return emit.call(entry, [CURRENT_THREAD, *arguments], node.at)
+            entry, leading = self.refer(known.entry(shape)), [CURRENT_THREAD]
+        elif type(node.function) is syntax.Dot:
+            entry, leading = self._method(node.function, shape)
+        else:
+            return self._value_call(node.function, given, shape, node.at)
+        arguments = [*leading, *self.operands(given)]
+        return emit.call_with_keywords(entry, arguments, list(keywords), node.at)
 
-    def _method_call(self, dot: syntax.Dot, arguments: list[syntax.Expression], at: int) -> Expr:
-        """`(entries(type(x)) or method_entry(x, name, count))(x, thread, ...)`."""
+    def _value_call(
+        self, callee: syntax.Expression, given: list[syntax.Expression], shape: CallShape, at: int
+    ) -> Expr:
+        if shape.keywords:
+            function, *arguments = self.operands([callee, *given])
+            parts = [CURRENT_THREAD, function, self.refer(shape, shape), emit.tuple_of(arguments)]
+            return self.helper(calls.call_shaped, parts, at)
+        operand = self.operand(callee)
+        if not all(isinstance(argument, _ATOMS) for argument in given):
+            operand, _ = held(self, operand)
+        entry = entry_of(self, operand, shape.positional)
+        return emit.call(entry, [CURRENT_THREAD, *self.operands(given)], at)
+
+    def _method(self, dot: syntax.Dot, shape: CallShape) -> tuple[Expr, list[Expr]]:
+        """`entries(type(x)) or method_entry(x, name, shape)`, and its leading `x, thread`."""
         receiver, again = held(self, self.operand(dot.receiver))
-        key = dot.name, len(arguments)
-        entries = self.refer(attributes.method_entries(*key).get, key)
+        entries = self.refer(attributes.method_entries(dot.name, shape).get, (dot.name, shape))
         quick = emit.call(entries, [self.helper(type, [receiver.code])])
-        general = self.helper(attributes.method_entry, [again, *map(emit.constant, key)], dot.at)
-        entry = emit.logic("or", [quick, general])
-        return emit.call(entry, [again, CURRENT_THREAD, *self.operands(arguments)], at)
+        arguments = [again, self.literal(dot.name), self.refer(shape, shape)]
+        general = self.helper(attributes.method_entry, arguments, dot.at)
+        return emit.logic("or", [quick, general]), [again, CURRENT_THREAD]
 
     def _general_call(self, node: syntax.Call) -> Expr:
         positional, keywords, star, stars = node.arguments

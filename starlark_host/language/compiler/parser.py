@@ -7,7 +7,7 @@ from typing import Any
 
 import lark
 
-from cuebook.journal.limits import Limits
+from cuebook.journal.limits import DEFAULT_LIMITS, Limits
 from cuebook.starlark_host.language.compiler.builder import Malformed, TreeBuilder
 from cuebook.starlark_host.language.compiler.lexer import Lexer, Token
 from cuebook.starlark_host.language.compiler.syntax import Statement
@@ -23,6 +23,16 @@ _DESCRIPTIONS = {
 }
 # Of all that could come next, these are the likely omissions.
 _WORTH_WANTING = ("_INDENT", "COLON", "COMMA", "RPAR", "RSQB", "RBRACE", "ELSE", "_NEWLINE")
+
+# Roughly what each kind of token costs to compile, in time and memory. Any other is one unit.
+_UNITS = {
+    "NAME": 2,
+    **dict.fromkeys(["OPERATOR", "SIGN", "STAR", "TILDE", "AUGMENTED", "EQUAL", "NOT", "IN"], 6),
+    **dict.fromkeys(["LPAR", "LSQB", "LBRACE", "DOT", "IF", "ELIF", "AND", "OR"], 6),
+    **dict.fromkeys(["_NEWLINE", "SEMICOLON"], 3),
+    "DEF": 25,
+    **dict.fromkeys(["LAMBDA", "FOR"], 35),
+}
 
 
 class _GivenTokens(lark.lexer.Lexer):
@@ -49,8 +59,12 @@ def _terminals() -> dict[str, str]:
 def parse(source: Source, limits: Limits) -> list[Statement]:
     lexer = Lexer(source, limits, _terminals())
     state: Any = _parser().parse_interactive("").parser_state
+    units_left = most_units = _most_units(limits)
     try:
         for token in lexer:
+            units_left -= _UNITS.get(token.type, 1)
+            if units_left < 0:
+                raise _too_much_code(source, token, most_units)
             state.feed_token(token)
         token = Token("$END", "", len(source.text.rstrip()))
         statements: list[Statement] = state.feed_token(token, is_end=True)
@@ -59,6 +73,16 @@ def parse(source: Source, limits: Limits) -> list[Statement]:
     except Malformed as malformed:
         raise source.error(malformed.at, malformed.problem) from None
     return statements
+
+
+def _most_units(limits: Limits) -> int:
+    """Programs as people write them come to about one unit a byte, and the densest to six."""
+    return 3 * max(limits.source_bytes, DEFAULT_LIMITS.source_bytes) // 2
+
+
+def _too_much_code(source: Source, token: Token, most_units: int) -> StarlarkError:
+    limit = f"the {most_units:,} units that the source_bytes limit allows"
+    return source.error(token.at, f"too much code in one file: over {limit}; split it")
 
 
 def _unexpected(source: Source, lexer: Lexer, token: Token, state: Any) -> StarlarkError:

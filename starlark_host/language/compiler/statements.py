@@ -14,12 +14,14 @@ from cuebook.starlark_host.language.compiler.context import (
     OPERAND,
     OPERATION,
     STEP,
+    TOP_LEVEL_DEPTH,
     steps_for,
 )
 from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, METER, Block, Expr
 from cuebook.starlark_host.language.compiler.expressions import ExpressionCompiler
-from cuebook.starlark_host.language.compiler.operations import Operand, held
+from cuebook.starlark_host.language.compiler.operations import Operand, held, in_temporary
 from cuebook.starlark_host.language.compiler.scopes import block_bindings, target_bindings
+from cuebook.starlark_host.language.compiler.shortcuts import get_element, set_element, unpacked
 from cuebook.starlark_host.language.functions import Function, Signature
 from cuebook.starlark_host.language.source import COMPREHENSION, LOAD, VARIABLE_PREFIX
 from cuebook.starlark_host.language.values import MISSING, new_dict, new_list
@@ -53,18 +55,17 @@ class StatementCompiler(ExpressionCompiler):
             case syntax.Evaluate():
                 return [emit.evaluate(self.expression(node.value))]
             case syntax.Assign():
-                return self._assign(node.target, self.expression(node.value), node.at)
+                return self._assign(node.target, self.operand(node.value), node.at)
             case syntax.Augment():
                 return self._augment(node)
             case syntax.Return():
-                self._require_function("return", node.at)
+                if self.scope.parent is None:
+                    raise self.source.error(node.at, "return statement is not within a function")
                 return [emit.return_(self.expression(node.value) if node.value else emit.NONE)]
             case syntax.If():
-                self._require_function("if", node.at, "; use a conditional expression, or a def")
                 branches = [(self.expression(c), self._branch(b)) for c, b in node.branches]
                 return [emit.if_(branches, self._branch(node.otherwise))]
             case syntax.For():
-                self._require_function("for", node.at, "; use a comprehension, or a def")
                 iterable = self.expression(node.iterable)
                 return self._loop(node.target, iterable, partial(self.block, node.body), node.at)
             case syntax.Jump():
@@ -77,58 +78,53 @@ class StatementCompiler(ExpressionCompiler):
             case syntax.Load():
                 return self._load(node)
 
-    def _require_function(self, keyword: str, at: int, advice: str = "") -> None:
-        if self.scope.parent is None:
-            raise self.source.error(at, f"{keyword} statement is not within a function{advice}")
-
     def _load(self, node: syntax.Load) -> Block:
-        if self.scope.parent is not None:
-            raise self.source.error(node.at, "load statement is within a function")
+        if self.depth > TOP_LEVEL_DEPTH:
+            place = "a function" if self.scope.parent else "an if or for statement"
+            raise self.source.error(node.at, f"load statement is within {place}")
         members = emit.constant(tuple(member for _, member in node.bindings))
         values = emit.call(emit.load(LOAD), [emit.constant(node.module), members], node.at)
         return [emit.assign_each([VARIABLE_PREFIX + n.name for n, _ in node.bindings], values)]
 
-    def _assign(self, target: syntax.Expression, value: Expr, at: int) -> Block:
+    def _assign(self, target: syntax.Expression, value: Operand, at: int) -> Block:
         if type(target) is syntax.Name:
-            return [emit.assign([VARIABLE_PREFIX + target.name], value)]
+            return [emit.assign([VARIABLE_PREFIX + target.name], value.code)]
         self.scope.weight += OPERATION
         if type(target) is syntax.Sequence:
             return self._unpack(target.items, value, at)
         if type(target) is syntax.Dot:
             arguments = [self.expression(target.receiver), emit.constant(target.name)]
             refusal = self.helper(attributes.set_attribute, arguments, target.at)
-            return [emit.evaluate(value), emit.evaluate(refusal)]
+            return [emit.evaluate(value.code), emit.evaluate(refusal)]
         if type(target) is not syntax.Index:
             raise self.source.error(target.at, "cannot assign to this kind of expression")
         if not isinstance(target.receiver, syntax.Name) or not isinstance(target.key, syntax.Name):
-            value = emit.bind(self.scope.temporary(), value)
-        arguments = [METER, value, *self.operands([target.receiver, target.key])]
-        return [emit.evaluate(self.helper(indexing.set_index, arguments, target.at))]
+            value, _ = held(self, value)
+        return set_element(self, value, *self.receiver_and_key(target), target.at)
 
-    def _unpack(self, targets: list[syntax.Expression], value: Expr, at: int) -> Block:
+    def _unpack(self, targets: list[syntax.Expression], value: Operand, at: int) -> Block:
         self.scope.weight += OPERAND * len(targets)
-        values = self.helper(iteration.unpack, [METER, value, emit.constant(len(targets))], at)
+        values = unpacked(self, value, len(targets), at)
         names = [VARIABLE_PREFIX + t.name for t in targets if type(t) is syntax.Name]
         if len(names) == len(targets):
             return [emit.assign_each(names, values)]
         names = [self.scope.temporary() for _ in targets]
         code = [emit.assign_each(names, values)]
         for target, name in zip(targets, names, strict=True):
-            code += self._assign(target, emit.load(name), at)
+            code += self._assign(target, in_temporary(name), at)
         return code
 
     def _augment(self, node: syntax.Augment) -> Block:
         target, link = node.target, syntax.Link(node.at, node.operator, node.value)
         if type(target) is not syntax.Index:
             result = self.apply(self.operand(target), link, in_place=True)
-            return self._assign(target, result.code, node.at)
+            return self._assign(target, result, node.at)
         self.scope.weight += 2 * OPERATION
-        receiver, receiver_again = held(self, self.operand(target.receiver))
-        key, key_again = held(self, self.operand(target.key))
-        old = self.helper(indexing.get_index, [METER, receiver.code, key.code], target.at)
+        receiver, _ = held(self, self.operand(target.receiver))
+        key, _ = held(self, self.operand(target.key))
+        old = get_element(self, receiver, key, target.at)
         result = self.apply(Operand(old), link, in_place=True)
-        arguments = [METER, result.code, receiver_again, key_again]
-        return [emit.evaluate(self.helper(indexing.set_index, arguments, target.at))]
+        return set_element(self, result, receiver.evaluated(), key.evaluated(), target.at)
 
     def _weighed(self, build: Callable[[], Block]) -> tuple[Block, int]:
         """Code from `build`, and its weight, which is kept out of the enclosing block's."""
@@ -158,7 +154,7 @@ class StatementCompiler(ExpressionCompiler):
         def turn() -> Block:
             if type(target) is syntax.Name:
                 return body()
-            return [*self._unit(lambda: self._assign(target, emit.load(name), at)), *body()]
+            return [*self._unit(lambda: self._assign(target, in_temporary(name), at)), *body()]
 
         scope.loops += 1
         code, weight = self._weighed(turn)

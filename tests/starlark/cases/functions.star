@@ -47,3 +47,29 @@ def countdown(n):
 countdown(1)
 ---
 fail("stop", 1, [None], sep = "; ")  # error: fail: stop; 1; \[None\]
+---
+# One call in the text serves every kind of callee, each time with that function's own defaults.
+def adder(step):
+    return lambda a, b = step, *, c = 0: (a, b, c)
+callees = [adder(1), adder(2), lambda c, a: (a, c), lambda **named: named, dict]
+eq([f(c = 3, a = 4) for f in callees], [(4, 1, 3), (4, 2, 3), (4, 3)] + [{"c": 3, "a": 4}] * 2)
+eq([f([1]) for f in (len, lambda x: x, lambda x, y = 2: y, lambda *x: x)], [1, [1], 2, ([1],)])
+fails(lambda: [f(1) for f in [1]], "non-function")
+---
+# Words that mean something to Python are keywords like any other.
+eq(dict(thread = 1, self = 2, None = 3), {"thread": 1, "self": 2, "None": 3})
+eq(dict(__debug__ = 1), {"__debug__": 1})
+eq("{template}{thread}".format(template = 1, thread = True), "1True")
+eq([module.decode(default = 1, x = "?") for module in [json]], [1])
+eq(sorted(reverse = True, iterable = [1, 2]), [2, 1])
+fails(lambda: sorted([1], reverse = 1), "for parameter reverse: got int, want bool")
+fails(lambda: sorted([1], revers = True), "did you mean reverse")
+---
+def leaves_a_long_loop_early():
+    items = list(range(20))
+    for item in items:
+        fails(lambda: items.append(0), "during iteration")
+        break
+    items.append(20)
+    return len(items)
+eq(leaves_a_long_loop_early(), 21)

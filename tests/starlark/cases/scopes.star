@@ -55,11 +55,43 @@ def f():
     x = 1
 f()
 ---
-if True:  # error: if statement is not within a function
-    pass
+REGISTRY = {}
+for name, cents in [("tea", 250), ("skip", 0), ("cake", 400), ("stop", 0), ("late", 1)]:
+    if name == "skip":
+        continue
+    elif name == "stop":
+        break
+    def price(count, cents = cents):
+        return count * cents
+    REGISTRY[name] = price
+eq({name: price(2) for name, price in REGISTRY.items()}, {"tea": 500, "cake": 800})
+eq(name, "stop")
+if len(REGISTRY) > 1:
+    several = True
+eq(several, True)
 ---
-for x in []:  # error: for statement is not within a function
-    pass
+if False:
+    x = 1
+x  # error: global variable x referenced before assignment
+---
+if True:
+    x = 1
+else:
+    x = 2  # error: cannot reassign global x
+---
+total = 0
+for n in [1]:
+    total += n  # error: cannot reassign global total
+---
+items = [1]
+for n in items:
+    items.append(n)  # error: during iteration
+---
+if True:
+    load("m", "x")  # error: within an if or for statement
+---
+for n in [1]:
+    return  # error: not within a function
 ---
 return 1  # error: not within a function
 ---
