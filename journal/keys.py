@@ -7,7 +7,7 @@ RESERVED_PREFIX = "~"
 
 
 def child_prefix(placement: int, actor_id: int, run: bytes) -> str:
-    return f"{RESERVED_PREFIX}{placement:08x}{actor_id:010x}{run[:4].hex()}"
+    return RESERVED_PREFIX + (placement.to_bytes(4) + actor_id.to_bytes(5) + run[:4]).hex()
 
 
 def child_key(start: Start, op: int) -> str:
@@ -16,7 +16,7 @@ def child_key(start: Start, op: int) -> str:
 
 
 def child_key_under(prefix: str, op: int) -> str:
-    return f"{prefix}{op:010x}"
+    return prefix + op.to_bytes(5).hex()
 
 
 def parse_child_key(key: str) -> tuple[int, int, int] | None:

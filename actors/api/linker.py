@@ -166,17 +166,20 @@ class _Recent(Generic[T]):
 
     def __init__(self) -> None:
         self._items: OrderedDict[Hashable, T] = OrderedDict()
+        self._newest: T | None = None
         self._lock = Lock()
 
     def get(self, key: Hashable) -> T | None:
-        with self._lock:
-            if (item := self._items.get(key)) is not None:
+        item = self._items.get(key)
+        if item is not None and item is not self._newest:
+            with self._lock:
+                self._items[key] = self._newest = item
                 self._items.move_to_end(key)
-            return item
+        return item
 
     def put(self, key: Hashable, item: T) -> T:
         with self._lock:
-            self._items[key] = item
-            if len(self._items) > self._SIZE:
+            self._items[key] = self._newest = item
+            while len(self._items) > self._SIZE:
                 self._items.popitem(last=False)
             return item

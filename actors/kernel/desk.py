@@ -63,9 +63,11 @@ class Desk:
 
     def ended(self, actor: "Resident") -> None:
         self._ended.append(actor)
-        # What is still in its mailbox will be refused when its turn comes.
-        waiting = [getattr(mail.message, "id", None) for mail in actor.actor_inbox]
-        self._shard.tickets.all_delivered(actor.head.id, "ignored", but=set(waiting))
+        tickets = self._shard.tickets
+        if actor.head.id in tickets.trees_of_senders:
+            # What is still in its mailbox will be refused when its turn comes.
+            waiting = {getattr(mail.message, "id", None) for mail in actor.actor_inbox}
+            tickets.all_delivered(actor.head.id, "ignored", but=waiting)
 
     def committed(self) -> None:
         shard = self._shard

@@ -62,7 +62,9 @@ class Flights:
 
     def stop_all(self, actor: int) -> bool:
         """Withdraw what is queued and flag what is running. Say whether anything may be running."""
-        flights = self._open.get(actor, {}).values()
+        if actor not in self._open:
+            return actor in self._abandoned
+        flights = self._open[actor].values()
         running = [flight for flight in flights if not self._withdraw(flight)]
         self._to_flag += running
         return bool(running) or actor in self._abandoned

@@ -108,7 +108,7 @@ class Head:
     ops: dict[int, Op] = field(default_factory=dict)
     """A few open ops. The others have rows of their own."""
     spilled_ops: int = 0
-    open_counts: list[int] = field(default_factory=lambda: [0] * 7)
+    open_counts: list[int] = field(default_factory=([0] * 7).copy)
     """By kind."""
     wait_mark: int = 0
     wait_needed: int = 0
@@ -119,8 +119,9 @@ class Head:
     stuck: str | None = None
     """Why the behaviour cannot be run."""
 
-    held_first: list[int] = field(default_factory=lambda: [0, 0])
-    held_next: list[int] = field(default_factory=lambda: [0, 0])
+    held_first: tuple[int, ...] = (0, 0)
+    """By queue: the number of its oldest mail."""
+    held_next: tuple[int, ...] = (0, 0)
     seen: tuple[bytes, ...] = ()
     """Hashes of the first few event ids. The others have rows of their own."""
     seen_spilled: bool = False
@@ -141,7 +142,7 @@ class Head:
             return self.ending
         if self.suspended:
             return "SUSPENDED"
-        return "RUNNING" if self.ending in ("", Status.DONE) else "CANCELLING"
+        return "RUNNING" if self.ending in ("", "DONE") else "CANCELLING"
 
     @property
     def has_future(self) -> bool:
@@ -187,8 +188,9 @@ def unpack_head(data: bytes) -> Head:
     head.view = View(*head.view)
     head.failure = head.failure and Failure(*head.failure)
     head.restart = head.restart and Restart(*head.restart)
-    head.cleanup_errors = tuple([Failure(*each) for each in head.cleanup_errors])
-    head.ops = {number: Op(*op) for number, op in head.ops.items()}
+    if head.cleanup_errors:
+        head.cleanup_errors = tuple(map(Failure._make, head.cleanup_errors))
+    for number, op in head.ops.items():
+        head.ops[number] = Op(*op)
     head.open_counts = list(head.open_counts)
-    head.held_first, head.held_next = list(head.held_first), list(head.held_next)
     return head

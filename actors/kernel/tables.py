@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from hashlib import blake2b
 from struct import Struct
 from typing import Any, NamedTuple
@@ -212,7 +213,7 @@ class Tables:
 
     def hold(self, head: Head, queue: int, message: object) -> None:
         self.store.put(_held_key(head, queue, head.held_next[queue]), pack_mail(head.id, message))
-        head.held_next[queue] += 1
+        head.held_next = _one_more(head.held_next, queue)
 
     def first_held(self, head: Head, queue: int) -> Any:
         data = self.store.get(_held_key(head, queue, head.held_first[queue]))
@@ -222,7 +223,7 @@ class Tables:
 
     def drop_first_held(self, head: Head, queue: int) -> None:
         self.store.delete(_held_key(head, queue, head.held_first[queue]))
-        head.held_first[queue] += 1
+        head.held_first = _one_more(head.held_first, queue)
 
     def open_channel(self, head: Head, name: str) -> None:
         # Hashed, since a name may be longer than a key.
@@ -260,8 +261,13 @@ def timer_key(due: int, actor: int, op: int) -> bytes:
     return _timer.pack(TIMERS, min(max(due, 0), LATEST_TIME), actor, op)
 
 
+@cache
 def _listing_prefix(status: str) -> bytes:
     return b"%b%b\0" % (LISTING, status.encode())
+
+
+def _one_more(counts: tuple[int, ...], index: int) -> tuple[int, ...]:
+    return *counts[:index], counts[index] + 1, *counts[index + 1 :]
 
 
 def _held_key(head: Head, queue: int, number: int) -> bytes:

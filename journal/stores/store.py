@@ -10,6 +10,7 @@ A row that changes many times between folds is sorted into place only once.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from operator import itemgetter
 from struct import Struct
 from typing import Protocol
 
@@ -25,7 +26,7 @@ DAMAGED = b"damaged"
 """This very object stands for a value that is lost, under a key that is sound."""
 
 # A fold stalls the shard and opening reads the whole log, so both are kept small.
-_FOLD_AT_ROWS = 4096
+_FOLD_AT_ROWS = 8192
 _FOLD_AT_FRAMES = 1024
 _FOLD_AT_BYTES = 4 << 20
 _HISTORY_ROW_BYTES = 64 << 10
@@ -149,11 +150,10 @@ class Store:
         self.backend.release()
         if not self._uncommitted_rows and not self._uncommitted_entries:
             return False
-        frame = pack((self._uncommitted_rows, self._uncommitted_entries))
         if (
             len(self._rows) + len(self._tails) > _FOLD_AT_ROWS
             or self._last_frame - self._folded >= _FOLD_AT_FRAMES
-            or self._log_bytes + len(frame) > _FOLD_AT_BYTES
+            or self._log_bytes + len(frame := self._frame()) > _FOLD_AT_BYTES
         ):
             self._fold()
             return True
@@ -195,6 +195,9 @@ class Store:
         """Uncommitted writes are lost."""
         self.backend.close()
 
+    def _frame(self) -> bytes:
+        return pack((self._uncommitted_rows, self._uncommitted_entries))
+
     def _apply(self, number: int, frame: bytes) -> None:
         rows, entries = unpack(frame)
         self._rows.update(rows)
@@ -218,7 +221,7 @@ class Store:
                 puts.append((_history_key(b"h", actor, first + len(chunk)), pack((first, chunk))))
                 first += len(chunk)
         puts.append((_FOLDED, (self._last_frame + 1).to_bytes(8)))
-        puts.sort()
+        puts.sort(key=itemgetter(0))
         self.backend.fold(puts, [key for key, value in self._rows.items() if value is None])
         self._forget(self._last_frame + 1)
 
@@ -230,11 +233,15 @@ def _intact(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _chunks(entries: list[bytes]) -> Iterator[list[bytes]]:
-    start = size = 0
-    for index, entry in enumerate(entries):
-        if size > _HISTORY_ROW_BYTES:
-            yield entries[start:index]
-            start, size = index, 0
-        size += len(entry)
-    yield entries[start:]
+def _chunks(entries: list[bytes]) -> list[list[bytes]]:
+    if sum(map(len, entries)) <= _HISTORY_ROW_BYTES:
+        return [entries]
+    chunks: list[list[bytes]] = []
+    room = 0
+    for entry in entries:
+        if room <= 0:
+            chunks.append([])
+            room = _HISTORY_ROW_BYTES
+        chunks[-1].append(entry)
+        room -= len(entry)
+    return chunks
