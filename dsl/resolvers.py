@@ -24,6 +24,10 @@ class DictResolver:
     def __init__(self, machines: Mapping[str, Definition]) -> None:
         self._machines = dict(machines)
 
+    def register(self, name: str, definition: Definition) -> None:
+        """Executions that have started keep the machines that they have already found."""
+        self._machines[name] = definition
+
     def resolve(self, name: str) -> Definition:
         if name not in self._machines:
             raise ResolveError(f"no machine {quote(name)} among those given to the DictResolver")

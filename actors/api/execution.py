@@ -1,6 +1,6 @@
 """What `DurableRunner` gives back for a chart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -37,6 +37,10 @@ class Execution:
         """The events that it holds, oldest first. They are read from the store on first use."""
         return self._read_deferred()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy holds the events themselves, and no link to the store."""
+        return {"deferred": self.deferred, **vars(self), "_read_deferred": list}
+
     def as_dict(self) -> dict[str, Any]:
         plain = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
         deferred = [{"id": e.id, "kind": e.kind, "data": e.data} for e in self.deferred]
@@ -63,6 +67,11 @@ def execution_from(summary: Summary, ask: Ask) -> Execution:
 
 def _deferred(summary: Summary, ask: Ask) -> list[Event]:
     """A summary has only their count, so that a commit does not cost a copy of them all."""
+    return [Event(**event) for event in replayed_state(summary, ask)["deferred"]]
+
+
+def replayed_state(summary: Summary, ask: Ask) -> Mapping[str, Any]:
+    """What the chart held at that commit, rebuilt from its run's history; empty if it never ran."""
     replay = Replay(
         lambda position: ask(requests.ReadHistory(summary.id, position)),
         lambda start: load_program(ask(requests.ReadCode(start.code))),
@@ -70,6 +79,4 @@ def _deferred(summary: Summary, ask: Ask) -> list[Event]:
     )
     while replay.position < summary.position:
         replay.step()
-    assert replay.behaviour is not None
-    held: Any = replay.behaviour.inspect()["deferred"]
-    return [Event(**event) for event in held]
+    return {} if replay.behaviour is None else replay.behaviour.inspect()

@@ -9,13 +9,13 @@ from weakref import finalize, ref
 from cuebook.actors.actions.context import running_action
 from cuebook.actors.api import sending
 from cuebook.actors.api.asking import Address, accepted
-from cuebook.actors.api.execution import Execution, execution_from
+from cuebook.actors.api.execution import Execution, execution_from, replayed_state
 from cuebook.actors.api.handle import cancellation
 from cuebook.actors.api.link import Registered
 from cuebook.actors.api.linker import Linker
 from cuebook.actors.api.owner import CLOSING_GRACE_S
 from cuebook.actors.api.runner_stores import NAMESPACE, ExecutionStore, Tenant
-from cuebook.actors.arguments import bad_argument
+from cuebook.actors.arguments import BadArgument, bad_argument
 from cuebook.actors.event import Event
 from cuebook.actors.fresh import fresh_id
 from cuebook.actors.kernel import mail, requests
@@ -147,11 +147,19 @@ class DurableRunner:
     def resume(self, execution_id: str) -> Execution:
         return self._command(execution_id, mail.Resume())
 
-    def redrive(self, execution_id: str, target_path: str) -> Execution:
-        """If it is `FAILED`, make it `RUNNING` at that leaf, with no hook."""
+    def redrive(self, execution_id: str, target_path: str, *, force: bool = False) -> Execution:
+        """If it is `FAILED`, make it `RUNNING` at that leaf, with no hook.
+
+        If its own error cut children short, their work is incomplete, and going on needs `force`.
+        """
         summary = self._find(execution_id)
         if summary.status != Status.FAILED:
             return self._execution(summary)
+        if not force and replayed_state(summary, self.store.ask).get("unfinished_children"):
+            raise BadArgument(
+                f"redrive: {execution_id} failed before its children had finished, and they were "
+                "cancelled: pass force=True to go on without them"
+            )
         signal = sending.redrive_signal(fresh_id(), target_path)
         try:
             return self._settled(self._call(requests.Send(summary.id, signal, True)))

@@ -25,7 +25,16 @@ from cuebook.journal.outcomes import Failure, Status
 
 
 class Agenda:
-    __slots__ = ("_announced", "execution", "failure", "inbox", "inherited", "reception", "stepper")
+    __slots__ = (
+        "_announced",
+        "cut_short",
+        "execution",
+        "failure",
+        "inbox",
+        "inherited",
+        "reception",
+        "stepper",
+    )
 
     def __init__(self, execution: Execution) -> None:
         self.execution = execution
@@ -33,6 +42,8 @@ class Agenda:
         self.reception = Reception(self.stepper)
         self.inbox: deque[Fired | Note | Resolved] = deque()
         self.failure: Failure | None = None
+        self.cut_short = 0
+        """The children that were running when it failed, unless the error came from a child."""
         self.inherited: Sequence[int] = ()
         """The children of the run before a `Reset`. They are cancelled after the first step."""
         self._announced: dict[TimerKey, Timer] = dict(execution.timers)
@@ -87,11 +98,14 @@ class Agenda:
         execution, stepper = self.execution, self.stepper
         if execution.layout.raises_errors:
             execution.mark()
+        fork = execution.fork
+        running = 0 if fork is None or fork.joined or fork.failures else fork.running
         try:
             yield from stepper.step(body)
         except Fault as fault:
             if execution.checkpoint is None:
                 self.fail(fault.failure)
+                self.cut_short = running
             else:
                 self._drop(fault.failure, errand)
         else:

@@ -139,6 +139,7 @@ class ChartBehaviour:
 
     def inspect(self) -> Mapping[str, object]:
         execution = self._agenda.execution
+        unfinished = len(execution.fork.unfinished()) if execution.fork else 0
         return {
             "active_path": execution.active.path or None,
             "outcome": self.view().outcome,
@@ -152,7 +153,7 @@ class ChartBehaviour:
                 for _, event, holders in execution.held
                 if not holders
             ],
-            "unfinished_children": len(execution.fork.unfinished()) if execution.fork else 0,
+            "unfinished_children": self._agenda.cut_short if execution.status else unfinished,
         }
 
     def close(self) -> None:

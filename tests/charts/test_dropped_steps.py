@@ -123,3 +123,32 @@ def test_a_bad_expression_is_raised_too(raising):
     with pytest.raises(ExpressionError, match=r"event\.n is not set"):
         chart.send("Go")
     assert chart.where == ("A", "RUNNING")
+
+
+@pytest.mark.parametrize("retry", ["next event", "timers"])
+def test_a_dropped_start_after_a_reset_is_tried_again(raising, retry):
+    chart = raising("initial A  state A { on enter boom }  from A to A on Stay")
+    chart.broken = False
+    chart.create()
+    chart.broken = True
+    fails(chart.send, "Reset")
+    chart.broken = False
+
+    if retry == "timers":
+        chart.advance(0)
+    else:
+        chart.send("Stay")
+
+    assert (chart.where, chart.log) == (("A", "RUNNING"), ["boom"] * 3)
+
+
+def test_a_cancel_whose_step_fails_is_raised_and_can_be_redriven(raising):
+    chart = raising("initial A  state A {}  final K k { on enter boom }  from A to K on Cancel")
+    chart.create()
+
+    fails(chart.runner.cancel, "root")
+
+    assert chart.where == ("K", "FAILED")
+    chart.broken = False
+    chart.runner.redrive("root", "A")
+    assert chart.runner.cancel("root").outcome == "k"

@@ -1,4 +1,5 @@
 import gc
+import pickle
 import subprocess
 import sys
 import threading
@@ -209,3 +210,26 @@ def test_cancel_and_set_state_do_not_wait_for_a_resume(start):
 def test_a_bad_option_is_named(option):
     with pytest.raises(actors.BadArgument, match=next(iter(option))):
         DurableRunner(**{"store": DictStore(), "definitions": {}} | option)
+
+
+def test_a_pickled_execution_keeps_its_held_events(start):
+    chart = start(f"defer Note  {COUNTER}")
+    state = chart.send("Note", id="n1", text="hello")
+
+    copy = pickle.loads(pickle.dumps(state))
+
+    assert (copy, copy.deferred) == (state, [Event("Note", {"text": "hello"}, "n1")])
+
+
+def test_a_machine_registered_with_the_resolver_later_can_be_invoked(rig):
+    resolver = actors.DictResolver({})
+    chart = rig(
+        """initial A  state A {}  state I { invoke late.k }  final Z z
+           from A to I on Go  from I to Z on Returned""",
+        resolver=resolver,
+    )
+    chart.create()
+
+    resolver.register("late.k", actors.definition_from_dsl("machine k { initial A  final A ok }"))
+
+    assert chart.send("Go").outcome == "z"

@@ -3,6 +3,7 @@
 import pytest
 
 from cuebook.actors import ContextError, EventError
+from tests.charts.rig import region
 
 
 def test_a_transition_exits_writes_and_then_enters(start):
@@ -218,6 +219,41 @@ def test_redrive_needs_a_leaf_outside_any_region(start, path):
     with pytest.raises(ValueError, match="leaf"):
         chart.runner.redrive("root", path)
     assert chart.where == ("A", "FAILED")
+
+
+@pytest.mark.parametrize(
+    "busy",
+    [
+        f"orthogonal Busy {{ on exit boom  {region('Ink', 'A')} }}",
+        f"orthogonal Busy {{ {region('Ink', 'A')} }}",
+        "state Busy { invoke { initial W  state W {}  from W to W on Stay } }",
+    ],
+)
+def test_redrive_needs_force_if_the_failure_cut_children_short(start, busy):
+    chart = start(f"""
+        initial Busy  {busy}  state Bad {{ on enter boom }}  state Safe {{}}
+        from Busy to Bad on Go  from Safe to Busy on Go""")
+    failed = chart.send("Go")
+
+    with pytest.raises(ValueError, match="before its children had finished"):
+        chart.runner.redrive("root", "Safe")
+
+    assert chart.state == failed
+    assert chart.runner.redrive("root", "Safe", force=True).status == "RUNNING"
+
+
+@pytest.mark.parametrize(
+    "regions",
+    [region("Ink", "A"), region("Ink", "A", items="on exit boom") + region("Pen", "Z")],
+    ids=["after the join", "in a region"],
+)
+def test_redrive_needs_no_force_after_a_join_or_a_childs_error(start, regions):
+    chart = start(f"""
+        initial Busy  orthogonal Busy {{ {regions} }}  state Bad {{ on enter boom }}
+        state Safe {{}}  from Busy to Bad  from Safe to Busy on Go""")
+
+    assert chart.send("A").status == "FAILED"
+    assert chart.runner.redrive("root", "Safe").status == "RUNNING"
 
 
 @pytest.mark.parametrize("verb", [None, "suspend", "terminate", "cancel"])
