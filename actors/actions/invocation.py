@@ -11,6 +11,7 @@ from cuebook.actors.actions.context import ActionContext, ActionError
 from cuebook.actors.actions.module import Retry
 from cuebook.actors.actions.scrubbing import Scrubber
 from cuebook.actors.event import Event
+from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.log import about, is_logged, log_now
 from cuebook.actors.kernel.mail import Attempted
 from cuebook.actors.kernel.ports import Flight
@@ -36,8 +37,7 @@ class Boundary(NamedTuple):
 
     limits: Limits
     vault: Vault
-    channel_token: Callable[[int, int, str], str]
-    """From a placement, an actor and a channel's name."""
+    channel_token: Callable[[Head, str], str]
     on_chart_error: Callable[[Flight, BaseException], None] | None = None
 
 
@@ -91,7 +91,7 @@ class Invocation:
         flight, token = self._flight, self._boundary.channel_token
         return Dialect(
             make_sensitive=self._unseal,
-            make_channel=lambda name: Channel(name, token(flight.placement, flight.actor, name)),
+            make_channel=lambda name: Channel(name, token(flight.head, name)),
         )
 
     def _unseal(self, sealed: SealedParts) -> Sensitive:

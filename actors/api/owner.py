@@ -21,6 +21,7 @@ from cuebook.actors.arguments import BadArgument, bad_argument
 from cuebook.actors.fresh import fresh_bytes
 from cuebook.actors.kernel import requests
 from cuebook.actors.kernel.errors import SystemClosed
+from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.log import log_now
 from cuebook.actors.kernel.ports import Clock, Flight, Pinned, ReplyTo
 from cuebook.actors.kernel.shard import Shard
@@ -179,8 +180,8 @@ class Owner:
         # It is ahead of the secret in the inbox, so it is never the later of the two to be stored.
         self._thread.submit(requests.Remember(_KEY_PROOF, proof))
 
-    def _channel_token(self, placement: int, actor: int, channel: str) -> str:
-        return self._signer.token(placement, actor, channel)
+    def _channel_token(self, head: Head, channel: str) -> str:
+        return self._signer.token(head, channel)
 
 
 def module_spec(module: Module, limits: Limits, seal: Callable[[str], bytes]) -> ModuleSpec:

@@ -113,8 +113,11 @@ def _dispatch(actor: "Resident", number: int, op: Op) -> None:
         return
     shard.tables.open_op(head, number, op._replace(kind=UNBOUND))
     shard.flights.unbound_actors[head.id] = None
-    head.blocked_by = f"the action {op.name}, which is not registered"
-    shard.log.event(WARNING, "action_not_registered", head, action=op.name)
+    if shard.launches_actions:
+        head.blocked_by = f"the action {op.name}, which is not registered"
+        shard.log.event(WARNING, "action_not_registered", head, action=op.name)
+    else:  # This owner runs none, so it cannot tell whether the application lacks it.
+        head.blocked_by = f"an owner that has the action {op.name}"
 
 
 def _abandon(actor: "Resident", number: int, op: Op) -> None:

@@ -156,10 +156,16 @@ class Head:
         if self.phase == CLOSING and self.suspended:
             return "a resume, to start its next run"
         if self.phase in (DRAINING, CLOSING):
-            children, actions = self.open_counts[CHILD], self.open_counts[ACTION]
-            return f"{children} children and {actions} running actions to end"
-        blocked = self.open_counts[PARKED] or self.open_counts[UNBOUND]
-        return self.stuck or (self.blocked_by if blocked else self.view.waiting_for)
+            children = _some(self.open_counts[CHILD], "child", "children")
+            actions = _some(self.open_counts[ACTION], "running action", "running actions")
+            return f"{' and '.join(filter(None, (children, actions))) or 'its run'} to end"
+        if self.stuck or self.open_counts[PARKED] or self.open_counts[UNBOUND]:
+            return self.stuck or self.blocked_by
+        wait = self.view.waiting_for
+        if wait and self.open_counts[BACKOFF]:
+            failed = _some(self.open_counts[BACKOFF], "failed action", "failed actions")
+            return f"{wait}; {failed} will be tried again"
+        return wait
 
     def held(self, queue: int) -> int:
         return self.held_next[queue] - self.held_first[queue]
@@ -174,6 +180,10 @@ class Head:
         troubled = failure is not None and ending != Status.CANCELLED
         if troubled and len(self.troubled_children) < _MOST_TROUBLED:
             self.troubled_children += (child,)
+
+
+def _some(count: int, one: str, many: str) -> str:
+    return f"{count} {one if count == 1 else many}" if count else ""
 
 
 _field_values = attrgetter(*(each.name for each in fields(Head)))

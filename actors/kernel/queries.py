@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from cuebook.actors.kernel import requests
-from cuebook.actors.kernel.errors import BadToken, NotFound
+from cuebook.actors.kernel.errors import NotFound
 from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.requests import Page, Query, Summary, summarise
 from cuebook.actors.kernel.tables import Tables, Timer, labels
@@ -59,20 +59,14 @@ class Queries:
         return head
 
     def claim(self, token: str, *, for_channel: bool) -> Claim:
-        claim = self.signer.verify(token, for_channel=for_channel)
-        if self._tables.head(claim.actor) is None:
-            raise BadToken("the token's actor has been purged")
-        return claim
+        return self.signer.verify(token, self._tables.head, for_channel=for_channel)
 
     def _redeem(self, token: str) -> Summary:
         return summarise(self.head(self.claim(token, for_channel=False).actor))
 
     def _tokens(self, actor: int) -> tuple[str, dict[str, str]]:
         head, token = self.head(actor), self.signer.token
-        names = self._tables.channels(head)
-        return token(head.placement, actor), {
-            name: token(head.placement, actor, name) for name in names
-        }
+        return token(head), {name: token(head, name) for name in self._tables.channels(head)}
 
     def _roots(
         self,

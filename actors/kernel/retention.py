@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.requests import Purged
-from cuebook.actors.kernel.tables import END_TIMES, LAST_DETACHED_END, one, two
+from cuebook.actors.kernel.tables import END_TIMES, LAST_DETACHED_END, Tables, one, two
 from cuebook.journal.errors import StoreDamaged
 
 if TYPE_CHECKING:
@@ -50,11 +50,15 @@ class Retention:
             young = two(END_TIMES, max(now - self._period_ns + 1, 0), 0)
             self.next_due = None
             for row, _ in self._store.scan(END_TIMES, 1, young):
-                self._look_again_by(_time(row) + self._period_ns)
+                self._look_again_by(ending_of(row)[0] + self._period_ns)
 
     def purge(self, cutoff: int, after: bytes | None, limit: int, dry_run: bool = False) -> Purged:
         """Look at `limit` endings, and begin to purge the trees that were over by `cutoff`."""
-        rows = [row for row, _ in self._store.scan(END_TIMES, limit, after) if _time(row) <= cutoff]
+        rows = [
+            row
+            for row, _ in self._store.scan(END_TIMES, limit, after)
+            if ending_of(row)[0] <= cutoff
+        ]
         trees = 0
         for row in rows:
             if (root := self._tree_that_ended_with(row)) is not None:
@@ -67,29 +71,36 @@ class Retention:
         return Purged(trees, after if len(rows) == limit else None)
 
     def _tree_that_ended_with(self, row: bytes) -> "Resident | None":
+        time, root_id = ending_of(row)
         try:
-            root = self._shard.residents.get(root_id := int.from_bytes(row[9:]))
-            detached_end = self._detached_end(root_id)
+            root = self._shard.residents.get(root_id)
+            is_last = root is not None and last_ending(self._shard.tables, root.head) == time
         except StoreDamaged:  # One bad tree must not keep the others for ever.
             return None
-        if root is None or not self._shard.tables.tree_has_ended(root.head):
-            return None
-        last_ending = max(root.head.ended or 0, detached_end or 0)
-        return root if _time(row) == last_ending else None
+        return root if is_last else None
 
     def _look_again_by(self, due: int) -> None:
         if self.next_due is None or due < self.next_due:
             self.next_due = due
 
-    def _detached_end(self, root: int) -> int | None:
-        stored = self._store.get(one(LAST_DETACHED_END, root))
-        return None if stored is None else int.from_bytes(stored)
-
     def _forget_detached_end(self, root: int) -> None:
-        if (time := self._detached_end(root)) is not None:
+        if (time := _detached_end(self._shard.tables, root)) is not None:
             self._store.delete(two(END_TIMES, time, root))
             self._store.delete(one(LAST_DETACHED_END, root))
 
 
-def _time(row: bytes) -> int:
-    return int.from_bytes(row[1:9])
+def ending_of(row: bytes) -> tuple[int, int]:
+    """A row of `END_TIMES` as its time and its tree's root."""
+    return int.from_bytes(row[1:9]), int.from_bytes(row[9:])
+
+
+def last_ending(tables: Tables, root: Head) -> int | None:
+    """When a tree was over; `None` if it is not."""
+    if not tables.tree_has_ended(root):
+        return None
+    return max(root.ended or 0, _detached_end(tables, root.id) or 0)
+
+
+def _detached_end(tables: Tables, root: int) -> int | None:
+    stored = tables.store.get(one(LAST_DETACHED_END, root))
+    return None if stored is None else int.from_bytes(stored)

@@ -260,7 +260,7 @@ def _publish(actor: "Resident") -> None:
     shard.desk.ended(actor)
     level = WARNING if head.ending == Status.FAILED else INFO
     error = head.failure and head.failure.message
-    shard.log.event(level, "actor_ended", head, status=head.ending, error=error)
+    shard.log.event(level, "actor_ended", head, status=str(head.ending), error=error)
 
 
 def _cancellation(actor: "Resident", why: str) -> Failure:

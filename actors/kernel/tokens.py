@@ -1,14 +1,18 @@
 """Bearer tokens. One names an actor, or one of its channels, and is signed with its secret.
 
-An actor's secret derives from the store's and the actor's id, which is never reused.
+An actor's secret derives from the store's, and from its id, key and time of birth. The id alone
+would not do: a store that is restored from a backup gives out the later ids again.
 """
 
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Callable
 from struct import Struct
 from typing import NamedTuple
 
 from cuebook.actors.kernel.errors import BadToken
+from cuebook.actors.kernel.head import Head
+from cuebook.journal.codec import pack
 from cuebook.journal.keys import RESERVED_PREFIX
 
 SIGNING_SECRET = "signing secret"
@@ -28,16 +32,21 @@ class Signer:
     def __init__(self, store_secret: bytes) -> None:
         self._store_secret = store_secret
 
-    def token(self, placement: int, actor: int, channel: str | None = None) -> str:
-        body = _header.pack(placement, actor, channel is not None) + (channel or "").encode()
-        actor_secret = hmac.digest(self._store_secret, actor.to_bytes(8), "sha256")
+    def token(self, head: Head, channel: str | None = None) -> str:
+        body = _header.pack(head.placement, head.id, channel is not None) + (channel or "").encode()
+        identity = pack((head.id, head.key, head.created))
+        actor_secret = hmac.digest(self._store_secret, identity, "sha256")
         signature = hmac.digest(actor_secret, body, "sha256")[:_SIGNATURE_BYTES]
         return RESERVED_PREFIX + urlsafe_b64encode(signature + body).decode().rstrip("=")
 
-    def verify(self, token: str, *, for_channel: bool) -> Claim:
+    def verify(
+        self, token: str, head_of: Callable[[int], Head | None], *, for_channel: bool
+    ) -> Claim:
         claim = read_token(token)
-        if not hmac.compare_digest(token.encode(), self.token(*claim).encode()):
-            raise BadToken("the token was not issued by this store")
+        head = head_of(claim.actor)
+        issued = "" if head is None else self.token(head, claim.channel)
+        if not hmac.compare_digest(token, issued):
+            raise BadToken("the token was not issued by this store, or its actor has been purged")
         if for_channel != (claim.channel is not None):
             got, want = ("workflow", "channel") if for_channel else ("channel", "workflow")
             raise BadToken(f"got a {got} token, want a {want} token")

@@ -20,6 +20,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from cuebook.actors import Channel, CuebookError, Sensitive
+from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.tokens import Signer
 from cuebook.dsl import definition_from_dsl, validate
 from cuebook.journal.codec import decode, encode
@@ -28,6 +29,7 @@ from tests.dsl.random_sources import ACTIONS, MachineWriter
 
 ROOT = Path(__file__).parents[2]
 SIGNER = Signer(bytes(32))
+HEAD = Head(9, "key", "default", {}, 7, 9, 0, "workflow", "", b"", b"")
 
 _WORDS = re.compile(rb"\w+|\s+|.", re.DOTALL)
 _AWKWARD = [
@@ -78,7 +80,7 @@ def values():
 
 @cache
 def tokens():
-    return [SIGNER.token(7, 9, channel).encode() for channel in (None, "inbox", "é" * 40)]
+    return [SIGNER.token(HEAD, channel).encode() for channel in (None, "inbox", "é" * 40)]
 
 
 def compile_script(source):
@@ -89,7 +91,7 @@ def compile_script(source):
 
 def read_token(data):
     token = data.decode(errors="surrogateescape")
-    SIGNER.verify(token, for_channel=len(token) > 42)
+    SIGNER.verify(token, {9: HEAD}.get, for_channel=len(token) > 42)
     assert data in tokens(), "a token that was never issued is accepted"
 
 

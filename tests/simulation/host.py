@@ -89,8 +89,8 @@ class Host:
     def clock(self):
         return self.now
 
-    def channel_token(self, placement, actor, name):
-        return self.shard.desk.queries.signer.token(placement, actor, name)
+    def channel_token(self, head, name):
+        return self.shard.desk.queries.signer.token(head, name)
 
     def ask(self, request, on_answer=None):
         self.ledger.requested(request)
