@@ -46,6 +46,7 @@ from cuebook.dsl import (
     ValidationError,
     definition_from_dsl,
     definition_from_dsl_file,
+    render,
     validate,
     validate_or_raise,
 )
@@ -126,6 +127,7 @@ __all__ = [
     "definition_from_dsl",
     "definition_from_dsl_file",
     "http_module",
+    "render",
     "validate",
     "validate_or_raise",
 ]
