@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from itertools import chain
 from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -197,19 +198,23 @@ class _Lowering:
     def _mapping(self, origin: object, items: Iterable[tuple[Any, Any]], depth: int) -> object:
         if depth >= self.limits.nesting:
             raise _Refusal
-        flat: list[object] = [_PAIRS]
-        text_keys, most, key = True, self.limits.value_bytes, None
+        by_text: dict[str, object] = {}
+        pairs: list[object] = []  # from the first key that is no string
+        most, key = self.limits.value_bytes, None
         try:
             for key, item in items:
-                text_keys = text_keys and type(key) is str
-                flat += self.lower(key, depth + 1), self.lower(item, depth + 1)
+                if type(key) is str and not pairs:
+                    by_text[key] = self.lower(item, depth + 1)
+                    self.size += len(key)
+                else:
+                    pairs += self.lower(key, depth + 1), self.lower(item, depth + 1)
                 self.size += 2
                 if self.size > most:
                     raise _Refusal(size=self.size)
         except _Refusal as refusal:
             refusal.steps.append((origin, key))
             raise
-        return dict(zip(flat[1::2], flat[2::2], strict=True)) if text_keys else flat
+        return [_PAIRS, *chain.from_iterable(by_text.items()), *pairs] if pairs else by_text
 
     def _scalar(self, value: Any, depth: int) -> list[object] | None:
         kind = type(value)
