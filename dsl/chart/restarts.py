@@ -44,10 +44,11 @@ def _reset(execution: Execution, signal: Signal) -> list[Effect]:
 
 
 def _redrive(execution: Execution, signal: Signal, now: int) -> list[Effect]:
-    path = decode(signal.data)["path"]
-    path = execution.active.path if path is None else path
+    given = decode(signal.data)["path"]
+    path = execution.active.path if given is None else given
     if (leaf := execution.leaf(path)) is None:
-        reason = f"redrive: got {quote(str(path))}, want the path of a leaf outside any region"
+        how = "it failed in" if given is None else "got"
+        reason = f"redrive: {how} {quote(str(path))}, want the path of a leaf outside any region"
         return [Delivery(signal.id, REFUSED, Failure("failed", "ValueError", reason))]
     timers = {
         state.path: timer.due

@@ -236,7 +236,9 @@ def test_a_sleep_ends_once_and_on_time_whatever_the_outage(flows, downtime, left
 def test_info_says_what_a_workflow_waits_for_and_where(flows, line, waiting_for):
     flows.start(script(line))
     flows.advance(1)
-    assert flows.root.info().waiting_for == f"{waiting_for} (workflow.star:5)"
+    wait, _, retries = flows.root.info().waiting_for.partition("; ")
+    assert wait == f"{waiting_for} (workflow.star:5)"
+    assert retries.endswith("will be tried again") == ("slow" in line)
 
 
 @pytest.mark.parametrize(
