@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -41,6 +41,12 @@ class Verbs(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(f"{n:9}", text) for n, text in rows + _MOUNTED.get(title, [])])
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            _refuse(ctx, f"the verb comes first, before {error.option_name}")
+
     def invoke(self, ctx: click.Context) -> Any:
         terminal.prepare_streams()
         try:
@@ -55,9 +61,7 @@ class Verbs(click.Group):
         except KeyboardInterrupt:
             ctx.exit(by_signal(signal.SIGINT))
         except click.UsageError as error:
-            usage = f"'{(error.ctx or ctx).command_path} --help'"
-            terminal.note(f"cuebook: {error.format_message().rstrip('.')} (see {usage})")
-            ctx.exit(WRONG_CALL)
+            _refuse(error.ctx or ctx, error.format_message().rstrip("."))
         except CuebookError as error:
             terminal.note_lines(f"cuebook: {error}")
             ctx.exit(exit_code_for(error))
@@ -65,6 +69,11 @@ class Verbs(click.Group):
             place = f"{error.filename}: " if error.filename else ""
             terminal.note(f"cuebook: {place}{error.strerror or error}")
             ctx.exit(WRONG_CALL)
+
+
+def _refuse(ctx: click.Context, reason: str) -> NoReturn:
+    terminal.note(f"cuebook: {reason} (see '{ctx.command_path} --help')")
+    ctx.exit(WRONG_CALL)
 
 
 def _mounted(name: str) -> click.Command | None:

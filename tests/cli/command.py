@@ -1,17 +1,27 @@
-"""Runs the installed `cuebook` command as a user would."""
+"""Runs the `cuebook` command in a process of its own, as a user would.
+
+Starting Python costs more than most verbs do. So a call forks a process that has loaded the command
+already, unless the test sets `installed`. `start` always runs the installed command.
+"""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from textwrap import dedent
 
+from cuebook.actors.cli import main
 from tests.support.harness import PATIENCE_S
 
 EXECUTABLE = Path(sys.executable).with_name("cuebook")
 HOSTILE = "\x1b]0;x\x07\x1b[31m[red]<script>alert(1)</script>\x9b\u202e\r"
 """Text that a terminal, Rich or a browser would act on."""
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["tests.cli.preloaded"])
 
 
 def is_inert(output):
@@ -24,12 +34,13 @@ class Command:
         self.store = folder / "store"
         self.environment = os.environ | {"CUEBOOK_STORE": str(self.store)}
         self.environment.pop("CUEBOOK_SECRET_KEY", None)
+        self.installed = False
         self._started = []
 
     def __call__(self, *args, exits=0):
-        process = self.start(*args, text=False)  # Text mode would hide a carriage return.
-        out, err = (each.decode() for each in process.communicate(timeout=2 * PATIENCE_S))
-        assert process.returncode == exits, out + err
+        code, *streams = self._run_installed(args) if self.installed else self._run_forked(args)
+        out, err = (each.decode() for each in streams)  # Text mode would hide a carriage return.
+        assert code == exits, out + err
         assert "Traceback" not in err
         return subprocess.CompletedProcess(args, exits, out, err)
 
@@ -61,6 +72,31 @@ class Command:
         for process in self._started:
             with process:
                 process.kill()
+
+    def _run_installed(self, args):
+        process = self.start(*args, text=False)
+        streams = process.communicate(timeout=2 * PATIENCE_S)
+        return process.returncode, *streams
+
+    def _run_forked(self, args):
+        with TemporaryDirectory() as scratch:
+            outputs = Path(scratch, "out"), Path(scratch, "err")
+            process = _FORKS.Process(
+                target=_be_the_command, args=(args, self.folder, self.environment, outputs)
+            )
+            process.start()
+            process.join(2 * PATIENCE_S)
+            process.kill()
+            return process.exitcode, *(each.read_bytes() for each in outputs)
+
+
+def _be_the_command(args, folder, environment, outputs):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for descriptor, path in enumerate(outputs, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
+    main([os.fsdecode(each) for each in args], prog_name="cuebook")
 
 
 def read_until(stream, text):

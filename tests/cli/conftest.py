@@ -5,7 +5,7 @@ from tests.cli.command import Command
 
 @pytest.fixture
 def cuebook(tmp_path):
-    """The installed command, in a folder of its own. Its store is the one `open_harness` opens."""
+    """The command, in a folder of its own. Its store is the one `open_harness` opens."""
     command = Command(tmp_path)
     yield command
     command.stop_all()

@@ -32,11 +32,21 @@ def test_an_actor_is_steered(cuebook, open_harness, owner_is_up):
     assert cuebook.json("send", *gate, 'Coin:{"cents": 4}')["delivery"] == "ignored"
     ended = cuebook.json("terminate", *gate)
     assert (ended["status"], ended["context"]) == ("CANCELLED", {"takings": 4})
+    assert "had already ended" in cuebook("cancel", *gate).stderr
     assert "has ended" in cuebook.refuses("send", *gate, "Push", exits=1)
 
     assert "its channels are answer" in cuebook.refuses("send", "ask", "reply", "1")
     assert cuebook.json("send", "ask", "answer", "[1]")["delivery"] == "queued"
     assert harness.restart().get("ask").result(PATIENCE_S) == [1]
+
+
+def test_the_installed_command_steers_a_run(cuebook, open_harness):
+    open_harness().system.start_workflow(SLEEPER, key="k")
+    cuebook.installed = True
+
+    statuses = [cuebook.json(verb, "k")["status"] for verb in ("suspend", "resume", "terminate")]
+
+    assert statuses == ["SUSPENDED", "RUNNING", "CANCELLED"]
 
 
 def test_cleanup_waits_for_an_owner_however_long_that_takes(cuebook, open_harness, probe):
@@ -64,9 +74,11 @@ def test_with_no_owner_no_action_runs_even_if_it_could_be_imported(cuebook):
     )
     cuebook.environment["PYTHONPATH"] = str(cuebook.folder)
     cuebook("run", "m.stm", "--key", "k")
+    cuebook.installed = True  # Only a new interpreter reads that variable.
 
-    assert cuebook.json("send", "k", "Go")["status"] == "RUNNING"
+    sent = cuebook.json("send", "k", "Go")
 
+    assert sent["waiting_for"] == "an owner that has the action ledger.stamp"
     assert not (cuebook.folder / "ledger.txt").exists()
     assert cuebook("run", "m.stm", "--key", "k").stdout == "ok\n"
 
@@ -106,6 +118,7 @@ def test_redrive_tries_a_parked_action_again(cuebook, open_harness):
     run = harness.system.start_workflow(script, key="k")
     harness.settle()
     answers.append(8)
+    cuebook.installed = True
 
     cuebook("redrive", "k")
 

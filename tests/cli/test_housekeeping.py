@@ -120,7 +120,12 @@ def test_purge_takes_only_trees_that_ended_long_enough_ago(cuebook, open_harness
 
     assert "a number and a unit" in cuebook.refuses("purge", "--older-than", "30")
     assert "has not ended" in cuebook.refuses("purge", "running", "--dry-run")
-    assert cuebook.json("purge", "--older-than", "30d", "--dry-run")["trees"] == 1
+    before = (cuebook.store / "data.mdb").read_bytes()
+    assert cuebook.json("purge", "--older-than", "10d", "--dry-run")["trees"] == 2
+    assert (
+        cuebook("purge", "--older-than", "30d", "--dry-run").stdout == "old\nWould purge 1 tree.\n"
+    )
+    assert (cuebook.store / "data.mdb").read_bytes() == before
     assert cuebook("purge", "--older-than", "30d").stdout == "Purged 1 tree.\n"
 
     assert [run["key"] for run in cuebook.json("ls")] == ["young", "running"]

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from cuebook.actors import Event, Module, Sensitive, definition_from_dsl
+from cuebook.actors import ActorSystem, Event, Module, Sensitive, definition_from_dsl
+from cuebook.actors.testing import ManualClock
 from tests.cli.samples import FAN_OUT, LAUNCH, SLEEPER, TURNSTILE
 
 PAY = """
@@ -73,6 +74,16 @@ def test_stopping_a_workflow_shows_its_stack_and_variables(cuebook):
     assert (collect["function"], collect["source"]) == ("collect", "return gather(charge(cents))")
     assert collect["variables"] == {"cents": "10", "doubled": "20"}
     assert "has messages 0 to 2" in cuebook.refuses("replay", "small", "--to", "3")
+
+
+def test_stopping_a_chart_shows_when_its_timers_are_due(cuebook):
+    chart = "machine m { initial A  state A { timeout 60 }  final B ok  from A to B on Timeout }"
+    with ActorSystem(cuebook.folder / "other", clock=ManualClock(start=0)) as system:
+        system.start_machine(definition_from_dsl(chart), key="k")
+
+    output = cuebook("replay", "k", "--to", "0", "--store", "other").stdout
+
+    assert "timer: A, due 1970-01-01T00:01:00Z" in output
 
 
 def test_stopping_a_chart_shows_its_state_and_context_then(cuebook):

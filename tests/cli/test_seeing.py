@@ -7,6 +7,7 @@ import pytest
 from cuebook.actors import Channel, Module, Retry
 from tests.cli.command import HOSTILE, is_inert
 from tests.cli.samples import ASKER, FAN_OUT, SLEEPER
+from tests.support.harness import PATIENCE_S
 
 
 def test_ls_filters_by_status_namespace_and_annotation(cuebook, open_harness):
@@ -98,8 +99,38 @@ def main(w, answer):
     assert state["deadline"] == run.info().deadline.isoformat()
     assert (state["progress"], state["channel_tokens"]) == ({"step": 2}, {"answer": token})
     assert "flaky.parked, parked after attempt 1" in text
+    assert text.count("(ZeroDivisionError: division by zero)") == 2
+    assert "parked until a redrive" in cuebook("history", "k").stdout
     assert "deadline" in text
     assert token not in text
+
+
+def test_show_names_the_descendants_that_hold_a_run_up(cuebook, open_harness):
+    flaky = Module("flaky")
+    flaky.action(lambda: 1 / 0, name="retried", retry=Retry(attempts=2, delay=60))
+    harness = open_harness(modules=[flaky])
+    script = """
+load("module:flaky", "retried")
+
+def leaf(w, n):
+    return gather(retried()) if n == 25 else sleep(time.hour)
+
+def middle(w):
+    gather([w.execute_workflow(leaf, args = [n])[0] for n in range(30)])
+
+def main(w):
+    gather(w.execute_workflow(middle)[0])
+"""
+    run = harness.system.start_workflow(script, key="k")
+    harness.settle()
+    leaves = run.children()[0].children()
+    leaves[3].suspend()
+
+    suspended, retrying = cuebook.json("show", "k")["held_up_by"]
+
+    assert (suspended["key"], retrying["key"]) == (leaves[3].key, leaves[25].key)
+    assert retrying["waiting_for"].endswith("; 1 failed action will be tried again")
+    assert f"held up by    {leaves[3].key}, SUSPENDED" in cuebook("show", "k").stdout
 
 
 def test_history_follows_a_run_to_its_end(cuebook, open_harness):
@@ -114,6 +145,16 @@ def test_history_follows_a_run_to_its_end(cuebook, open_harness):
     assert [entry["message"]["type"] for entry in rest] == ["ChannelValue", "Ended"]
     assert following.wait() == 0
     assert cuebook.json("history", "k", "--from", "1") == rest
+
+
+def test_following_an_idle_run_ends_when_its_reader_leaves(cuebook, open_harness):
+    open_harness().system.start_workflow(SLEEPER, key="k")
+    following = cuebook.start("history", "k", "--follow", "--json")
+    following.stdout.readline()
+
+    following.stdout.close()
+
+    assert (following.wait(PATIENCE_S), following.stderr.read()) == (128 + signal.SIGPIPE, "")
 
 
 def test_a_slow_pipe_holds_no_transaction_and_a_closed_one_is_no_error(cuebook, open_harness):
@@ -153,5 +194,6 @@ def test_users_text_stays_text(cuebook, open_harness, args):
 def test_output_is_the_same_in_an_ascii_locale(cuebook, open_harness):
     open_harness().system.start_workflow(FAN_OUT, [1], key="caf\u00e9").result()
     cuebook.environment["PYTHONIOENCODING"] = "ascii"
+    cuebook.installed = True
 
     assert cuebook("tree").stdout.startswith("caf\u00e9")

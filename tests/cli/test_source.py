@@ -63,6 +63,7 @@ def test_a_file_saved_on_windows_checks_and_runs_like_a_clean_one(cuebook):
 def test_render_draws_a_file_in_either_notation(cuebook):
     cuebook.write("both.stm", TURNSTILE + LAUNCH)
 
+    assert "is a workflow" in cuebook.refuses("render", cuebook.write("nap.star", SLEEPER))
     assert "turnstile, launch" in cuebook.refuses("render", "both.stm")
     assert cuebook("render", "both.stm", "--name", "launch").stdout.startswith("@startuml")
     diagram = cuebook("render", "both.stm", "--name", "launch", "--mermaid").stdout

@@ -51,10 +51,13 @@ def test_a_wrong_key_or_call_gets_one_line(cuebook, open_harness):
         assert "'nap' in the namespace 'default'" in cuebook.refuses(verb, "nap")
     assert "no actor" in cuebook.refuses("show", "nap", "--namespace", b"\xff")
     assert "frobnicate" in cuebook.refuses("frobnicate")
+    assert "the verb comes first" in cuebook.refuses("--json", "ls")
+    assert "stdout" in cuebook.refuses("report", "nap", "-o", "-", "--json")
     assert "cuebook ls --help" in cuebook.refuses("ls", "--status", "sleepy")
 
 
 def test_the_manual_shows_what_the_command_prints(cuebook):
+    cuebook.installed = True
     shutil.copytree(DOCS / "examples/cli", cuebook.folder, dirs_exist_ok=True)
     sessions = "".join(re.findall(r"(?ms)^```console\n(.*?)^```", (DOCS / "cli.md").read_text()))
     steps = re.findall(r"(?m)^\$ cuebook (.*)\n((?:[^$].*\n)*)", sessions)

@@ -70,8 +70,13 @@ def command(
 ) -> None:
     store = shard_of(store, namespace, key)
     with controlling(store) as control:
-        order(control.system.get(key, namespace=namespace))
-    _print(_state(store, namespace, key), None, control, as_json)
+        handle = control.system.get(key, namespace=namespace)
+        before = handle.info()
+        order(handle)
+    after = _state(store, namespace, key)
+    _print(after, None, control, as_json)
+    if before.status in ENDINGS and before == after:
+        terminal.note(f"{key} had already ended, so nothing changed.")
 
 
 def send_to(

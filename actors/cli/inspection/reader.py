@@ -4,8 +4,8 @@ An open read transaction makes the owner's file grow. So each one here lasts for
 rows, and is closed before the page is handed on to whoever may block on a full pipe.
 """
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +13,8 @@ from cuebook.actors.cli.exits import blaming_the_path
 from cuebook.actors.kernel.head import ENDED, Head
 from cuebook.actors.kernel.queries import Queries
 from cuebook.actors.kernel.requests import ListRoots, Summary
-from cuebook.actors.kernel.tables import HEADS, Tables
+from cuebook.actors.kernel.retention import ending_of, last_ending
+from cuebook.actors.kernel.tables import END_TIMES, HEADS, Tables
 from cuebook.journal.errors import StoreDamaged
 from cuebook.journal.stores import LmdbBackend, Store
 
@@ -70,6 +71,19 @@ class Reader:
                 )
             yield from page
 
+    def roots_over_by(self, cutoff: int) -> Iterator[Head]:
+        """Those of the trees that a purge would take, which passes over damaged ones."""
+        for row, _ in self.rows(END_TIMES):
+            ended, root_id = ending_of(row)
+            if ended > cutoff:
+                return
+            root = None
+            with suppress(StoreDamaged), self.snapshot():
+                if (head := self.tables.head(root_id)) and last_ending(self.tables, head) == ended:
+                    root = head
+            if root is not None:
+                yield root
+
     def rows(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
         after = None
         while True:
@@ -117,13 +131,15 @@ class Reader:
             yield from enumerate(page, position)
             position += len(page)
 
-    def follow(self, head: Head, position: int) -> Iterator[tuple[int, bytes]]:
+    def follow(
+        self, head: Head, position: int, pause: Callable[[float], None]
+    ) -> Iterator[tuple[int, bytes]]:
         """As `entries`, and then each new one, until the actor has ended."""
         while True:
             yield from self.entries(head, position)
             if head.phase == ENDED:
                 return
             position = max(position, head.position)
-            time.sleep(_FOLLOW_EVERY_S)
+            pause(_FOLLOW_EVERY_S)
             with self.snapshot():
                 head = self.queries.head(head.id)

@@ -4,7 +4,9 @@ import io
 import json
 import os
 import re
+import select
 import sys
+import time
 from collections.abc import Iterable
 from typing import NamedTuple, TextIO
 
@@ -12,6 +14,7 @@ import click
 
 # Control characters, line separators, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_STDOUT = 1
 
 
 class Coloured(NamedTuple):
@@ -62,6 +65,15 @@ def say_json_list(items: Iterable[object]) -> None:
         sys.stdout.write(f"{opening}\n{json.dumps(item)}")
         opening = ","
     sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
+
+
+def pause(seconds: float) -> None:
+    """Sleep, unless the reader of the result leaves: with nothing to write, no write would tell."""
+    watch = select.poll()
+    watch.register(_STDOUT, 0)
+    if any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0)):
+        raise BrokenPipeError
+    time.sleep(seconds)
 
 
 def prepare_streams() -> None:

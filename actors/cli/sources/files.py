@@ -9,8 +9,7 @@ from cuebook.actors.cli.sources.application import Application, allow_imports_fr
 from cuebook.dsl import Definition, FileResolver, definition_from_dsl_file, machine_names
 from cuebook.journal.outcomes import CHART, WORKFLOW
 
-CHART_SUFFIX = ".stm"
-LANGUAGES = {".star": WORKFLOW, CHART_SUFFIX: CHART}
+LANGUAGES = {".star": WORKFLOW, ".stm": CHART}
 
 
 def language_of(path: Path) -> str:

@@ -130,12 +130,13 @@ def history(
       cuebook history pay-A1 --follow
     """
     from cuebook.actors.cli.inspection.shards import reading
+    from cuebook.actors.cli.output.terminal import pause
     from cuebook.actors.cli.views.history import print_history
 
     with reading(store, namespace, key) as (reader,):
         head = reader.find(namespace, key)
         first = head.run_position if first is None else first
-        entries = reader.follow(head, first) if follow else reader.entries(head, first)
+        entries = reader.follow(head, first, pause) if follow else reader.entries(head, first)
         print_history(entries, live=follow, full=full, as_json=as_json)
 
 
@@ -154,6 +155,9 @@ def report(key: str, output: str | None, namespace: str, store: Path, as_json: b
     Example:
       cuebook report deploy-42 -o deploy-42.html
     """
+    if output == "-" and as_json:
+        raise click.UsageError("the page and the JSON cannot both go to stdout")
+
     from cuebook.actors.cli.inspection.shards import reading
     from cuebook.actors.cli.inspection.timeline import read_timeline
     from cuebook.actors.cli.views.report import write_report

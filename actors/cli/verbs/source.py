@@ -66,11 +66,15 @@ def render(
     """
     from cuebook.actors.cli.inspection.charts import read_chart
     from cuebook.actors.cli.inspection.shards import reading
-    from cuebook.actors.cli.sources.files import CHART_SUFFIX, read_machine
+    from cuebook.actors.cli.sources.files import LANGUAGES, read_machine
     from cuebook.actors.cli.views.source import print_diagram
+    from cuebook.journal.outcomes import CHART
 
-    if target.lower().endswith(CHART_SUFFIX):
+    language = LANGUAGES.get(Path(target).suffix.lower())
+    if language == CHART:
         definition, active = read_machine(Path(target), name), list[str]()
+    elif language is not None and Path(target).is_file():
+        raise click.UsageError(f"{target} is a workflow, and only a chart can be drawn")
     else:
         with reading(store, namespace, target) as (reader,):
             definition, active = read_chart(reader, reader.find(namespace, target))

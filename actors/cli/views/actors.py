@@ -7,6 +7,7 @@ from cuebook.actors.api.history import readable
 from cuebook.actors.api.info import Info
 from cuebook.actors.cli.output.terminal import Coloured
 from cuebook.actors.cli.output.values import jsonable, shortened, value_text
+from cuebook.actors.kernel.head import Head
 from cuebook.journal.outcomes import CHART, Status
 
 _COLOURS = {
@@ -19,6 +20,12 @@ _OUTLINE = (
     *("key", "status", "kind", "name", "namespace", "annotations", "parent", "detached"),
     *("started", "ended", "deadline", "waiting_for", "active_path", "outcome", "error"),
 )
+
+
+def full_key(head: Head) -> str:
+    """With its namespace, where a verb would need that too."""
+    is_enough = head.parent or head.namespace == "default"
+    return head.key if is_enough else f"{head.key} (namespace {head.namespace})"
 
 
 def status_label(status: Status, width: int = 0) -> Coloured:

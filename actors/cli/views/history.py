@@ -73,6 +73,8 @@ def item_text(item: Item, most: int | None = SHORT) -> str:
         says_something = value not in (None, "", [], {}) and value is not False
         if name != "line" and name not in hidden and (is_payload or says_something):
             words.append(_field_text(name, value, most))
+    if item.kind == "Retrying" and fields["due"] is None:
+        words.append("parked until a redrive")
     return " ".join(words)
 
 

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cuebook.actors.api.history import read_entry, read_item
+from cuebook.actors.api.info import as_datetime
 from cuebook.actors.cli.exits import WrongCall
 from cuebook.actors.cli.inspection.new_code import NewCode
 from cuebook.actors.cli.inspection.replaying import Check, Moment
 from cuebook.actors.cli.output import terminal
 from cuebook.actors.cli.output.progress import with_progress
 from cuebook.actors.cli.output.terminal import Coloured, faint
-from cuebook.actors.cli.output.values import counted, jsonable, value_text
+from cuebook.actors.cli.output.values import counted, jsonable, time_text, value_text
+from cuebook.actors.cli.views.actors import full_key
 from cuebook.actors.cli.views.history import entry_json, item_json, item_text, print_entry
 from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.replay import Divergence
@@ -85,7 +87,7 @@ def _print_check(check: Check, new_code: NewCode | None) -> None:
     if check.head is not None and check.divergence is not None:
         _print_divergence(check.head, check.divergence, new_code)
     else:
-        who = _who(check.head) if check.head else "An actor"
+        who = full_key(check.head) if check.head else "An actor"
         terminal.say(Coloured(f"{who} cannot be replayed at message {check.messages}", "red"))
         terminal.say_lines(check.error or "", "  ")
 
@@ -93,7 +95,7 @@ def _print_check(check: Check, new_code: NewCode | None) -> None:
 def _print_divergence(head: Head, found: Divergence, new_code: NewCode | None) -> None:
     line = _line(found)
     place = f"{new_code.path if new_code else head.name}:{line}" if line else ""
-    heading = f"{_who(head)} differs at message {found.position}"
+    heading = f"{full_key(head)} differs at message {found.position}"
     terminal.say(Coloured(heading, "red"), place and f", {place}")
     terminal.say("  recorded: ", *_effect(found.recorded))
     terminal.say("  new:      ", *_effect(found.replayed))
@@ -102,11 +104,6 @@ def _print_divergence(head: Head, found: Divergence, new_code: NewCode | None) -
 def _line(found: Divergence) -> int | None:
     """In the new code, or if its effect has none, in the old."""
     return getattr(found.replayed, "line", None) or getattr(found.recorded, "line", None) or None
-
-
-def _who(head: Head) -> str:
-    named = head.parent or head.namespace == "default"
-    return head.key if named else f"{head.key} (namespace {head.namespace})"
 
 
 def _effect(effect: Effect | None) -> list[terminal.Part]:
@@ -124,6 +121,9 @@ def _print_state(state: Mapping[str, Any]) -> None:
         elif name == "tasks":
             for stack in value:
                 _print_stack("a task beside it", stack)
+        elif name == "timers":
+            for path, due in value.items():
+                terminal.say(f"timer: {path or 'the machine'}, due {time_text(as_datetime(due))}")
         elif name == "open":
             for each in value[:20]:
                 terminal.say(f"open: #{each['op']} {each['name']}, from {each['started_at']}")

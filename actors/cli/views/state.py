@@ -7,8 +7,14 @@ from cuebook.actors.api.info import Info, as_datetime
 from cuebook.actors.cli.inspection.family import child_counts
 from cuebook.actors.cli.inspection.state import Pending, State
 from cuebook.actors.cli.output import terminal
-from cuebook.actors.cli.output.values import duration_text, jsonable, time_text, value_text
-from cuebook.actors.cli.views.actors import counts_text, in_full, status_label
+from cuebook.actors.cli.output.values import (
+    duration_text,
+    jsonable,
+    shortened,
+    time_text,
+    value_text,
+)
+from cuebook.actors.cli.views.actors import counts_text, in_full, outline, status_label
 from cuebook.actors.kernel.head import RESULTS, SIGNALS, Head
 from cuebook.actors.kernel.requests import summarise
 from cuebook.journal.outcomes import WORKFLOW, Status
@@ -49,6 +55,7 @@ def _as_json(state: State, info: Info) -> dict[str, Any]:
             jsonable(each._asdict() | {"due": each.due and as_datetime(each.due)})
             for each in state.pending
         ],
+        "held_up_by": [outline(Info(summarise(each))) for each in state.obstacles],
         "pending_count": sum(head.open_counts),
         "child_counts": child_counts(head),
         "channels": state.channels,
@@ -78,6 +85,10 @@ def _sections(
         "outcome": info.outcome,
         "waiting for": info.waiting_for,
         "pending": [*map(_wait, state.pending), f"and {unlisted:,} more" * (unlisted > 0)],
+        "held up by": [
+            f"{each['key']}, {each['status']}, waiting for {each['waiting_for']}"
+            for each in record["held_up_by"]
+        ],
         "children": counts_text(record["child_counts"]),
         "channels": [f"{name} {tokens.get(name, '')}" for name in state.channels],
         "token": record.get("token"),
@@ -94,7 +105,8 @@ def _sections(
 def _wait(pending: Pending) -> str:
     text = _WAITS[pending.kind].format(**pending._asdict() | {"due": _when(pending.due)})
     onward = f", waiting for {pending.waiting_for}" if pending.waiting_for else ""
-    return f"#{pending.op} {text}{onward}"
+    error = f" ({shortened(pending.last_error)})" if pending.last_error else ""
+    return f"#{pending.op} {text}{onward}{error}"
 
 
 def _deadline(head: Head) -> str | None:
