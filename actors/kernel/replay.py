@@ -10,7 +10,7 @@ from typing import get_args
 from cuebook.actors.kernel.post import LONG_TURN_WORK
 from cuebook.journal.behaviour import Behaviour, Program
 from cuebook.journal.codec import unpack
-from cuebook.journal.effects import Effect
+from cuebook.journal.effects import Delivery, Effect
 from cuebook.journal.entries import RECORDS, Entry, FlatEntry, build_entry, flatten_entry
 from cuebook.journal.errors import CuebookError, StoreDamaged
 from cuebook.journal.messages import Continue, Message, Start
@@ -97,6 +97,8 @@ def runs_code(start: Start, time: int) -> bool:
 
 def _substance(effect: Effect) -> list[object]:
     """Places in the source do not count, so that code which has only moved still agrees."""
+    if type(effect) is Delivery:  # Only the sender reads a refusal, so a release may reword it.
+        return [effect.id, effect.outcome]
     return [
         value._replace(trace="") if isinstance(value, Failure) else value
         for name, value in effect._asdict().items()

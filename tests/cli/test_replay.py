@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from cuebook.actors import ActorSystem, Event, Module, Sensitive, definition_from_dsl
+from cuebook.actors import ActorFailed, ActorSystem, Event, Module, Sensitive, definition_from_dsl
 from cuebook.actors.testing import ManualClock
 from tests.cli.samples import FAN_OUT, LAUNCH, SLEEPER, TURNSTILE
 
@@ -127,6 +127,20 @@ def test_a_new_machine_is_tried_on_its_histories(cuebook):
     assert "gate differs at message 2, new.stm:8" in output
     assert '{"outcome": "passed"}' in output
     assert '{"outcome": "left"}' in output
+
+
+def test_a_refusal_that_another_release_worded_differently_agrees(cuebook, monkeypatch):
+    monkeypatch.setattr("cuebook.dsl.chart.restarts.quote", str.upper)
+    chart = "machine m { initial A  final A ok { on enter jam } }"
+    machine = definition_from_dsl(chart, actions={"jam": lambda stm, event: 1 / 0})
+    with ActorSystem(cuebook.folder / "other") as system:
+        run = system.start_machine(machine)
+        with pytest.raises(ActorFailed):
+            run.result()
+        with pytest.raises(ValueError, match="NOWHERE"):
+            run.redrive("nowhere")
+
+    assert cuebook.json("replay", "--store", "other")["ok"]
 
 
 def test_new_code_that_can_replace_nothing_is_no_pass(cuebook):

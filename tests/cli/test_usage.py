@@ -24,6 +24,12 @@ def test_each_verb_is_listed_and_has_an_example_and_json(verb):
     assert f"\n  {verb} " in CliRunner().invoke(main, ["--help"]).output
 
 
+def test_the_installed_command_finds_the_benchmark(cuebook):
+    cuebook.installed = True
+
+    assert "cuebook bench --help" in cuebook.refuses("bench", "--suite", "no such suite")
+
+
 def test_help_loads_neither_the_engine_nor_rich():
     script = (
         "import sys; from cuebook.actors.cli import main\n"
