@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from cuebook.actors.kernel.resident import Resident
     from cuebook.actors.kernel.shard import Shard
 
+_SOURCE_BYTES_PER_WORK = 64  # Compiling this much takes about as long as handling a message.
+
 
 def new_root(shard: "Shard", request: StartRoot) -> "Resident":
     pinned, now = request.pinned, shard.clock()
@@ -100,6 +102,7 @@ def _child_head(actor: "Resident", child: StartChild) -> Head:
     language, name, code, registered_as = parent.language, parent.name, parent.code, ""
     catalogue = parent.catalogue
     if child.by != "same":
+        shard.post.work += len(child.code) // _SOURCE_BYTES_PER_WORK
         pinned = shard.code.link(parent.catalogue, child)
         program = shard.code.keep(pinned)
         language, name = program.language, program.name

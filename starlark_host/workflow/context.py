@@ -251,5 +251,7 @@ def _child(
     packed_named = export(meter, function, named_as, named) if named else EMPTY_DICT
     meter.charge(STEPS_PER_EFFECT)
     deadline = due_after(fiber, function, timeout)
+    if code.by == "source":
+        fiber.pace_compiling(code.code)
     op = fiber.scheduler.new_op()
     return StartChild(op, *code, packed_args, packed_named, detached, deadline, fiber.place()[1])

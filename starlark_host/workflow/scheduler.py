@@ -12,6 +12,7 @@ Every fiber is switched to from `turn` and switches back there, so none starts o
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 from greenlet import getcurrent, greenlet
 
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 _STEPS_PER_TURN = 20_000
 _FIBERS_PER_TURN = 64
 _CALLS_PER_TURN = 256
+_SOURCES_REMEMBERED = 16
 STEPS_PER_EFFECT = 20
 PACKED_BYTES_PER_STEP = 32
 
@@ -151,6 +153,15 @@ class Fiber:
         if len(self.scheduler.outbox) >= EFFECTS_PER_TURN:
             self.pause()
 
+    def pace_compiling(self, source: str) -> None:
+        """The shard compiles a child's source and cannot pause, so a turn brings one new text."""
+        known, digest = self.scheduler.child_sources, crc32(source.encode(errors="surrogatepass"))
+        if digest not in known:
+            if known:
+                self.pause()
+            known.append(digest)
+            del known[:-_SOURCES_REMEMBERED]
+
     def give_way(self) -> None:
         """Let the others run until they all wait."""
         while self.scheduler.runnable:
@@ -212,6 +223,8 @@ class Scheduler:
         """Actions that have been called. They start once every fiber waits."""
         self.open: dict[int, Future] = {}
         self.timers: dict[int, Fiber] = {}
+        self.child_sources: list[int] = []
+        """Checksums of the last few."""
         self._no_room: str | None = None
 
     def turn(self) -> list[Effect]:

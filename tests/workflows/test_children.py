@@ -281,3 +281,16 @@ def test_a_chart_is_an_awaitable_child_that_takes_events(open_flows, machine):
 )
 def test_send_reaches_only_a_chart_that_this_workflow_started(flows, key, words):
     assert words in flows.failure(f'sleep(SECOND)\nw.send({key}, "Open")', WORKERS).message
+
+
+def test_a_turn_gives_the_shard_at_most_one_new_source_to_compile(open_harness):
+    flow = """
+def main(w):
+    texts = ["def main(w): return %d" % n for n in (1, 1, 2, 3, 1, 2)]
+    return gather([w.execute_workflow(text)[0] for text in texts])
+"""
+    run = open_harness().system.start_workflow(flow)
+
+    assert run.result(10) == [1, 1, 2, 3, 1, 2]
+    starts = [sum(each.kind == "StartChild" for each in entry.effects) for entry in run.history()]
+    assert [count for count in starts if count] == [2, 1, 3]
