@@ -10,11 +10,10 @@ from typing import get_args
 from cuebook.actors.kernel.post import LONG_TURN_WORK
 from cuebook.journal.behaviour import Behaviour, Program
 from cuebook.journal.codec import unpack
-from cuebook.journal.effects import Delivery, Effect
+from cuebook.journal.effects import Effect
 from cuebook.journal.entries import RECORDS, Entry, FlatEntry, build_entry, flatten_entry
 from cuebook.journal.errors import CuebookError, StoreDamaged
 from cuebook.journal.messages import Continue, Message, Start
-from cuebook.journal.outcomes import Failure
 
 _FOR_BEHAVIOURS = frozenset(get_args(Message))
 
@@ -33,7 +32,11 @@ class Divergence(CuebookError):
 
 
 class Replay:
-    """Feeds one actor's entries to its behaviour, from a run's start or from a snapshot."""
+    """Feeds one actor's entries to its behaviour, from a run's start or from a snapshot.
+
+    An error's wording counts only with `exact_errors`, for trying new code. Otherwise a release
+    that rewords one would keep a failed run from its cleanup.
+    """
 
     def __init__(
         self,
@@ -41,7 +44,10 @@ class Replay:
         program_for: Callable[[Start], Program],
         position: int,
         behaviour: Behaviour | None = None,
+        *,
+        exact_errors: bool = False,
     ) -> None:
+        self._exact_errors = exact_errors
         self._read = read
         self._program_for = program_for
         self._page: Iterator[bytes] = iter(())
@@ -86,24 +92,22 @@ class Replay:
 
     def _compare(self, recorded: Sequence[Effect], replayed: Sequence[Effect]) -> None:
         for old, new in zip_longest(recorded, replayed):
-            if type(old) is not type(new) or _substance(old) != _substance(new):
+            if type(old) is not type(new) or self._substance(old) != self._substance(new):
                 raise Divergence(self.position, old, new)
+
+    def _substance(self, effect: Effect) -> list[object]:
+        """Places in the source do not count, so that code which has only moved still agrees."""
+        fields = effect._asdict()
+        fields.pop("line", None)
+        if (failure := fields.get("failure")) is not None:
+            message = failure.message if self._exact_errors else ""
+            fields["failure"] = failure._replace(trace="", message=message)
+        return list(fields.values())
 
 
 def runs_code(start: Start, time: int) -> bool:
     """A run that starts past its deadline, or whose code would not load, aborts at once."""
     return bool(start.code) and (start.deadline is None or time < start.deadline)
-
-
-def _substance(effect: Effect) -> list[object]:
-    """Places in the source do not count, so that code which has only moved still agrees."""
-    if type(effect) is Delivery:  # Only the sender reads a refusal, so a release may reword it.
-        return [effect.id, effect.outcome]
-    return [
-        value._replace(trace="") if isinstance(value, Failure) else value
-        for name, value in effect._asdict().items()
-        if name != "line"
-    ]
 
 
 def _outline(effect: Effect | None) -> str:

@@ -105,7 +105,7 @@ class Replayer:
             return Replay(read, lambda start: self._pinned(start.code), first)
         # If it will not compile, nothing goes on.
         program: Program = self._new_code.program(head, self._reader)
-        return Replay(read, lambda _: program, first)
+        return Replay(read, lambda _: program, first, exact_errors=True)
 
 
 def _advance(replay: Replay, end: int) -> None:
