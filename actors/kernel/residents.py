@@ -3,6 +3,9 @@
 Over the budget, the least recently used go first. One that is costly to replay is passed over, once
 for each so many messages that it would have to replay, so churn around a big parent cannot make
 the work quadratic.
+
+An idle actor that is cheap to replay counts several times its size. Keeping it saves little, and
+Python's collector stops the whole application for as long as it takes to walk all that is kept.
 """
 
 from collections import Counter, OrderedDict
@@ -16,7 +19,9 @@ from cuebook.journal.errors import StoreDamaged
 if TYPE_CHECKING:
     from cuebook.actors.kernel.shard import Shard
 
-_BARE_BYTES = 3000
+_BARE_BYTES = 2000
+_CHEAP_REPLAY_WORK = 8
+_WEIGHT_WHEN_CHEAP = 4
 _WORK_PER_REPRIEVE = 32
 _MESSAGES_PER_SNAPSHOT = 256
 
@@ -45,7 +50,7 @@ class Residents:
                 raise StoreDamaged(reason)
             if (head := self._tables.head(actor_id)) is not None:
                 actor = self._actors[actor_id] = Resident(self._shard, head)
-                self._count(actor, _BARE_BYTES)
+                self._count(actor, _BARE_BYTES * _WEIGHT_WHEN_CHEAP)
         return actor
 
     def require(self, actor_id: int) -> Resident:
@@ -83,8 +88,10 @@ class Residents:
                 head.view = behaviour.view()
                 if head.position >= head.snapshot_due:
                     self._snapshot(actor, behaviour.snapshot())
-                size += min(behaviour.held_bytes(), largest)
-            self._count(actor, size)
+                size += behaviour.held_bytes()
+            if actor.replay_work < _CHEAP_REPLAY_WORK and not head.open_counts[ACTION]:
+                size *= _WEIGHT_WHEN_CHEAP
+            self._count(actor, min(size, largest + _BARE_BYTES))
             actor.reprieves = actor.replay_work // _WORK_PER_REPRIEVE
             self._actors.move_to_end(head.id)
             self._tables.save_head(head, _needs_recovery(head), self.counts)

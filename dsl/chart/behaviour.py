@@ -135,7 +135,7 @@ class ChartBehaviour:
         execution = self._agenda.execution
         fork, held = execution.fork, execution.held
         children = 0 if fork is None else fork.size + 48 * len(fork.reports)
-        return 3000 + 4 * len(execution.context.packed) + children + held.size + 600 * len(held)
+        return 2000 + 4 * len(execution.context.packed) + children + held.size + 600 * len(held)
 
     def inspect(self) -> Mapping[str, object]:
         execution = self._agenda.execution
