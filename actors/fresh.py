@@ -3,15 +3,18 @@
 import os
 from hashlib import blake2b
 from itertools import count
+from struct import Struct
 from time import time_ns
 
 _counter = count()
-_key = [os.urandom(32)]
-os.register_at_fork(after_in_child=lambda: _key.__setitem__(0, os.urandom(32)))
+_KEY = os.urandom(32)
+_occasion = Struct("QQQ").pack
 
 
 def fresh_bytes(size: int) -> bytes:
-    return blake2b(_key[0] + next(_counter).to_bytes(8), digest_size=size).digest()
+    # Forks share the key and the count, and some web servers fork without running Python's hooks.
+    occasion = _occasion(next(_counter), os.getpid(), time_ns())
+    return blake2b(_KEY + occasion, digest_size=size).digest()
 
 
 def fresh_id() -> str:
