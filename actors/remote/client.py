@@ -82,6 +82,7 @@ class Client:
             self._greet()[0].close()
 
     def _start_afresh(self) -> None:
+        self._process = os.getpid()
         self._caller = fresh_bytes(16)
         self._number = 0
         self._lock = Lock()
@@ -102,6 +103,8 @@ class Client:
                 f"only the store's owner can start a definition: register {request.code.id} "
                 "there, in machines=, and start it by its name"
             )
+        if os.getpid() != self._process:  # Some web servers fork without running Python's hooks.
+            self.after_fork()
         body = wire.pack_request(request)
         self._wait_for_room()
         with self._lock:
