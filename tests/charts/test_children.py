@@ -109,6 +109,14 @@ def test_cancel_on_failure_joins_at_the_first_failure_and_then_cancels_the_rest(
     ]
 
 
+def test_cancel_on_failure_waits_on_after_a_region_with_no_outcome(start):
+    plain = "state Ink { initial Dry  state Dry {} }"
+    chart = start(block("cancel_on_failure", plain, region("Pen", "B")))
+
+    assert chart.where == ("Block", "RUNNING")
+    assert chart.send("B").context["region_results"]["Block.Pen"] == {"outcome": "success"}
+
+
 def test_every_region_starts_before_an_early_report_is_acted_on(start):
     slow = f"on enter one  {cleanup('nib')}"
     chart = start(
@@ -125,6 +133,29 @@ def test_a_region_that_finishes_on_the_same_event_as_a_failure_keeps_its_outcome
     chart = start(block("cancel_on_failure", region("Ink", "A", "failed"), region("Pen", "A")))
 
     assert chart.send("A").context["region_results"]["Block.Pen"] == {"outcome": "success"}
+
+
+def test_a_regions_timeout_spans_all_its_states_and_spares_its_neighbour(start):
+    inside = """timeout 30  state Second {}  final Late late { on enter late }
+                from Wait to Second on Step  from Second to Late on Timeout"""
+    chart = start(block(region("Ink", "A", items=inside), region("Pen", "B")))
+    chart.advance(20)
+    chart.send("Step")
+
+    assert (chart.advance(9), chart.advance(1), chart.log) == (0, 1, ["late"])
+    assert chart.send("B").context["region_results"] == {
+        "Block.Ink": {"outcome": "late"},
+        "Block.Pen": {"outcome": "success"},
+    }
+
+
+def test_a_region_and_a_block_that_finish_in_time_leave_no_timer(start):
+    after = "state Next {}  state Late {}  from Block to Next  from Block to Late on Timeout"
+    after += "  from Next to Late on Timeout"
+    chart = start(block("timeout 60", region("Ink", "A", items="timeout 30"), after=after))
+    chart.send("A")
+
+    assert (chart.advance(60), chart.where) == (0, ("Next", "RUNNING"))
 
 
 def test_a_blocks_timeout_cancels_the_unfinished_regions_and_writes_no_results(start):

@@ -299,8 +299,10 @@ def test_an_imported_machine_is_invoked_by_its_prefixes_and_uses_the_given_actio
         assert (runner.create("m").context, calls) == ({"a__b": "żółć"}, [None])
 
 
-def test_a_context_holds_the_journals_values_and_refuses_others_by_name(rig):
-    chart = rig("initial A  state A { on enter count }  from A to A on Stay")
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_context_holds_the_journals_values_and_refuses_others_by_name(rig, tmp_path, on_disk):
+    store = actors.LmdbStore(tmp_path / "store") if on_disk else actors.DictStore()
+    chart = rig("initial A  state A { on enter count }  from A to A on Stay", store)
     values = {
         "price": Decimal("1.10"),
         "day": date(2031, 2, 3),
@@ -311,6 +313,8 @@ def test_a_context_holds_the_journals_values_and_refuses_others_by_name(rig):
     with pytest.raises(actors.EncodingError, match=r'context\["socket"\]'):
         chart.create(socket=object())
     assert chart.create(**values).context == values | {"n": 1}
+    chart.runner.close()
+    assert chart.state.context == values | {"n": 1}
 
 
 def test_an_action_that_stores_an_odd_value_is_an_error_naming_the_key():

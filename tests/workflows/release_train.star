@@ -24,7 +24,7 @@ def _registry(into):
 step = _registry(_STEPS)
 
 def _authorised(invoke, ctx, method, path, *, payload = None):
-    headers = {"Authorization": "Bearer " + ctx["token"], "Content-Type": "application/json"}
+    headers = {"Accept": "application/json", "Authorization": "Bearer " + ctx["token"]}
     body = json.encode(payload) if payload != None else None
     return invoke(method, "/api/projects/%d%s" % (ctx["project"], path), headers = headers, body = body)
 

@@ -29,6 +29,17 @@ def test_a_channel_buffers_values_in_order(flows):
     assert flows.finish() == (1, [(2,), {3: None}])
 
 
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("return [c]", "result[0]: a channel"),
+        ("w.execute_machine('m', {'a': c})", '["a"]: a channel'),
+    ],
+)
+def test_a_channel_is_no_result_and_no_chart_s_context(flows, line, words):
+    assert words in flows.failure(f"c = channel()\nsleep(SECOND)\n{line}").message
+
+
 def test_a_caller_can_pass_a_channel_at_any_depth(flows):
     source = 'def main(w, a, b):\n    return gather({"a": a, "b": b[0]}), a.name, type(a)'
     flows.start(source, [Channel("first")], {"b": [Channel("second")]})
@@ -222,3 +233,15 @@ def test_a_registered_workflow_takes_up_its_current_code_when_it_continues(open_
     flows.start("billing")
     flows.harness.restart(workflows={"billing": new})
     assert flows.finish(KEY) == "old to new"
+
+
+def test_a_workflow_started_from_a_file_continues_on_its_pinned_code(flows, tmp_path):
+    source = """
+def main(w, again = False):
+    sleep(time.second)
+    return "old" if again else w.continue_as_new([True])
+"""
+    (path := tmp_path / "flow.star").write_text(source)
+    flows.start(path)
+    path.write_text(source.replace("old", "new"))
+    assert flows.finish() == "old"

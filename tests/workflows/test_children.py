@@ -9,6 +9,7 @@ from cuebook.actors import (
     ActorFailed,
     BadToken,
     DeadlineExceeded,
+    LimitExceeded,
     Limits,
     Sensitive,
     Status,
@@ -49,6 +50,20 @@ def test_a_detached_child_runs_even_if_its_parent_fails_at_once(flows):
     flows.failure('w.start_workflow(nap, [1, "later"])\nfail("no")', WORKERS)
     flows.advance(1)
     assert flows.lab.notes == ["later"]
+
+
+@pytest.mark.parametrize(("timeout", "ends_at"), [("None", 4), ("time.hour", 4), ("2 * SECOND", 2)])
+def test_a_detached_child_outlives_its_parent_only_until_the_deadline(flows, timeout, ends_at):
+    key = flows.run(f"return w.start_workflow(nap, [9], timeout = {timeout})", WORKERS, timeout=4)
+    with pytest.raises(DeadlineExceeded):
+        flows.finish(key)
+    assert (flows.seconds, flows.root.info().status) == (ends_at, Status.DONE)
+
+
+@pytest.mark.parametrize(("flow", "words"), [("def main(w:", "<child>:1"), ("absent", "'absent'")])
+def test_a_detached_child_that_cannot_start_fails_its_parent(flows, flow, words):
+    body = f"sleep(SECOND)\nw.start_workflow({flow!r})\nsleep(SECOND)"
+    assert words in str(flows.failure(body))
 
 
 def test_a_detached_child_s_failure_does_not_reach_its_parent(flows):
@@ -189,6 +204,28 @@ def test_annotations_and_the_namespace_reach_every_descendant(flows):
     assert flows.finish(namespace="eu") == [("eu", {"team": "web"})] * 3
 
 
+def test_a_detached_child_inherits_them_too(flows):
+    top = "def later(w):\n    sleep(SECOND)\n    return w.namespace, w.annotations, w.key"
+    flows.start(
+        script("return w.start_workflow(later)", top), namespace="eu", annotations={"a": "b"}
+    )
+    key = flows.finish(namespace="eu")
+    assert flows.finish(key, namespace="eu") == ("eu", {"a": "b"}, key)
+
+
+def test_a_child_has_limits_of_its_own(open_flows):
+    flows = open_flows(limits=Limits(held_mail=1))
+    top = "def listen(w):\n    c = channel()\n    sleep(2 * SECOND)\n    return gather(c)"
+    body = "f, _ = w.execute_workflow(listen)\nreturn listen(w), gather(f)"
+    (key,) = [child.key for child in flows.start(script(body, top)).children()]
+    flows.send("up")
+    flows.send("down", key=key)
+    flows.advance(1)
+    with pytest.raises(LimitExceeded, match="held_mail"):
+        flows.send("one too many", key=key)
+    assert flows.finish() == ("up", "down")
+
+
 def test_a_secret_passes_through_a_child_unread(flows):
     source = PREAMBLE + (
         "def child(w, token):\n    gather(slow(1, 'Bearer ' + token))\n    return str(token)\n"
@@ -210,6 +247,14 @@ def test_each_actor_s_token_reaches_that_actor_alone(flows):
     assert flows.finish() is None
     with pytest.raises(ActorCancelled):
         flows.system.get(key).result()
+
+
+def test_a_token_reads_its_actor_after_a_restart(flows):
+    token = flows.start(script("sleep(2 * SECOND)\nreturn 7")).token
+    flows.advance(1)
+    assert flows.system.with_token(token).info().status == Status.RUNNING
+    flows.advance(1)
+    assert flows.system.with_token(token).result() == 7
 
 
 def test_a_channel_token_that_a_child_hands_out_works(flows):
@@ -270,6 +315,42 @@ def test_a_chart_is_an_awaitable_child_that_takes_events(open_flows, machine):
     """
     result = flows.run(body, f"DOOR = {DOOR!r}")
     assert result == ("taken", {"outcome": "success", "who": "me"}, "ended")
+
+
+def test_an_event_s_data_reaches_the_chart_as_the_types_that_it_was(open_flows):
+    door = DOOR.replace("on Open", "on Open set context.who = event.who")
+    flows = open_flows(machines=[definition_from_dsl(door)])
+    body = """
+    future, key = w.execute_machine("door")
+    sleep(SECOND)
+    w.send(key, "Open", {"who": (b"me", set([1]), time.hour)})
+    sleep(SECOND)
+    return gather(future)["who"]
+    """
+    assert flows.run(body) == (b"me", {1}, timedelta(hours=1))
+
+
+def test_a_chart_is_bound_by_its_own_timeout(flows):
+    body = "return try_gather(w.execute_machine(DOOR, timeout = 2 * SECOND)[0])[1].kind"
+    assert (flows.run(body, f"DOOR = {DOOR!r}"), flows.seconds) == ("timed_out", 2)
+
+
+@pytest.mark.parametrize(
+    ("count", "report"), [(4, {"outcome": "success", "result": 3}), (0, {"outcome": "failed"})]
+)
+def test_a_chart_invokes_a_registered_workflow_and_hears_how_it_ended(open_flows, count, report):
+    heard = []
+    machine = definition_from_dsl(
+        """machine m { initial Ask  state Ask { invoke share  with { among: guests } }
+           final Told told { on enter hear }  from Ask to Told on Returned }""",
+        actions={"hear": lambda stm, event: heard.append(event.data)},
+    )
+    share = "def main(w, among):\n    sleep(2 * time.second)\n    return 12 // among"
+    flows = open_flows(machines=[machine], workflows={"share": share})
+    flows.run(f'gather(w.execute_machine("m", {{"guests": {count}}})[0])')
+    (data,) = heard
+    assert ("division by zero" in data.pop("error", "")) == (count == 0)
+    assert data == report
 
 
 @pytest.mark.parametrize(

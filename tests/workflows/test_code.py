@@ -7,7 +7,7 @@ from uuid import UUID
 
 import pytest
 
-from cuebook.actors import Module, Sensitive, StarlarkError
+from cuebook.actors import Limits, Module, Sensitive, StarlarkError
 from cuebook.journal.behaviour import ModuleSpec
 from cuebook.starlark_host.workflow import check, pin, read_flow
 from tests.support.flows import PREAMBLE, script
@@ -53,6 +53,41 @@ def test_globals_and_what_closures_captured_are_frozen_before_main(flows):
     count()
     """
     assert "frozen list" in flows.failure("sleep(SECOND)\ncount()", top).message
+
+
+def test_the_top_level_has_a_step_budget_of_its_own(open_flows):
+    flows = open_flows(limits=Limits(steps=20_000))
+    top = "def work():\n    for _ in range(14000):\n        pass\n"
+    assert flows.run("work()\nsleep(SECOND)\nreturn 1", top + "work()") == 1
+    with pytest.raises(StarlarkError, match="steps limit"):
+        flows.start(script("pass", top + "work()\nwork()"), key="greedy")
+
+
+@pytest.mark.parametrize(
+    ("last", "words"), [("items.append(2)", "iteration"), ("main(w)", "recursively")]
+)
+def test_a_loop_or_a_call_is_still_in_progress_after_a_restart(flows, last, words):
+    body = f"items = [1]\nfor _ in items:\n    sleep(SECOND)\n    {last}"
+    assert words in flows.failure(body).message
+
+
+@pytest.mark.parametrize(("start", "line_end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_an_error_after_a_restart_gives_its_place_source_line_and_stack(
+    flows, write, start, line_end
+):
+    files = {
+        "main.star": 'load("lib.star", "part")\ndef main(w):\n    part(0)\n',
+        "lib.star": 'def part(n):\n    sleep(time.second)\n    return "é", 1 // n\n',
+    }
+    path = write({name: start + text.replace("\n", line_end) for name, text in files.items()})
+    flows.start(path)
+    path.with_name("lib.star").unlink()
+    flows.advance(1)
+    text = flows.root.info().error
+    assert "lib.star:3:19" in text
+    assert 'return "é", 1 // n' in text
+    assert text.index("in main") < text.index("in part")
+    assert "Traceback" not in text
 
 
 def test_a_run_and_its_later_children_finish_on_the_pinned_files(flows, write):

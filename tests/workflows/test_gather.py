@@ -1,5 +1,6 @@
 """`gather`, `try_gather`, `select`, `sleep` and `future.cancel`."""
 
+import threading
 from decimal import Decimal
 
 import pytest
@@ -180,6 +181,35 @@ def test_an_action_cancelled_before_the_next_wait_never_starts(flows):
 
 def test_cancelling_what_has_resolved_changes_nothing(flows):
     assert flows.run("f = slow(1, 5)\ngather(f)\nf.cancel()\nreturn gather(f)") == 5
+
+
+def test_an_action_that_waits_for_another_workflow_frees_its_slot_after_a_restart_too(
+    open_harness,
+):
+    desk, asked = Module("desk", concurrency=1), threading.Semaphore(0)
+    opened = threading.Event()
+    desk.action(lambda word: word.upper(), name="shout")
+    top = 'load("module:desk", "ask", "shout")\ndef main(w):\n    return '
+
+    @desk.action
+    def ask():
+        assert opened.wait(30)
+        inner = harness.system.get("inner")
+        asked.release()
+        return inner.result()
+
+    harness = open_harness(modules=[desk])
+    harness.system.start_workflow(top + "gather(shout(gather(channel())))", key="inner")
+    harness.system.start_workflow(top + "gather(ask())", key="outer")
+    opened.set()
+    assert asked.acquire(timeout=30)
+    opened.clear()
+    harness.restart()
+    opened.set()
+    assert asked.acquire(timeout=30)
+    (token,) = harness.get("inner").channel_tokens.values()
+    harness.system.send_to_channel(token, "go")
+    assert harness.get("outer").result(30) == "GO"
 
 
 def test_a_workflow_stays_open_for_actions_that_nothing_waited_on(flows):

@@ -105,6 +105,13 @@ def test_a_safe_request_is_retried_with_one_key_and_honours_retry_after(api, ser
     assert len({request.headers["Idempotency-Key"] for request in server.requests}) == 1
 
 
+def test_a_gateway_timeout_is_retried_and_the_next_call_has_another_key(api, server):
+    server.reply_with(Reply(504), Reply(200))
+    assert api.run('return [gather(call_api("GET", "/"))[0] for _ in (1, 2)]', API) == [200, 200]
+    first, again, second = [request.headers["Idempotency-Key"] for request in server.requests]
+    assert first == again != second
+
+
 def test_the_last_answer_is_returned_when_the_attempts_run_out(api, server):
     server.reply_with(Reply(503, "down"))
     assert call(api, 'call_api("GET", "/")')[2:] == ("down", None)

@@ -132,6 +132,23 @@ def test_a_gather_over_many_needs_waking_only_for_the_last():
     run.close()
 
 
+def test_ten_thousand_reports_replay_their_parent_only_once_for_each_restart(flows, monkeypatch):
+    top = "def child(w, n):\n    sleep((1 + n % 2) * SECOND)\n    return n"
+    body = "return gather([w.execute_workflow(child, [n])[0] for n in range(10000)])"
+    flows.start(script(body, top))
+    kind, wakings = type(program("pass").behaviour()), []
+    handle = kind.handle
+
+    def counted(self, message, now):
+        if type(message) is messages.Start and message.key == "flow":
+            wakings.append(flows.seconds)
+        return handle(self, message, now)
+
+    monkeypatch.setattr(kind, "handle", counted)
+    assert flows.finish() == list(range(10_000))
+    assert wakings == [1, 2]
+
+
 def test_a_child_s_top_level_takes_the_same_turns_whichever_run_does_the_work():
     source = script("return len(TABLE)", "TABLE = [n for n in range(150000)]")
     shared = load(pin(source, CHILD_SOURCE, {}, LAB))
