@@ -4,9 +4,11 @@ import signal
 import pytest
 
 from cuebook.actors import ActorSystem, Channel, DictResolver, Module, Retry, definition_from_dsl
+from cuebook.actors.cli.hosting.control import controlling
 from tests.cli.command import read_until
 from tests.cli.samples import ASKER, LEDGER, SLEEPER, TURNSTILE
 from tests.support.harness import PATIENCE_S
+from tests.support.shop import Host
 
 WITH_CLEANUP = """
 load("module:probe", "note")
@@ -107,6 +109,20 @@ def test_several_verbs_at_once_take_turns_at_owning(cuebook, open_harness):
 
     assert [(process.stderr.read(), process.wait()) for process in cancelling] == [("", 0)] * 4
     assert [info.status for info in harness.restart().list()] == ["CANCELLED"] * 4
+
+
+@pytest.mark.parametrize("asks_first", [False, True], ids=["at once", "between two requests"])
+def test_a_verb_takes_over_from_an_owner_that_exits(cuebook, asks_first):
+    host = Host(cuebook.store)
+    with ActorSystem.connect(cuebook.store) as system:
+        system.start_workflow(SLEEPER, key="k")
+
+    with controlling(cuebook.store) as control:
+        handle = control.system.get("k") if asks_first else None
+        host.stop()
+        (handle or control.system.get("k")).cancel()
+
+    assert cuebook.json("show", "k")["status"] == "CANCELLED"
 
 
 def test_redrive_tries_a_parked_action_again(cuebook, open_harness):

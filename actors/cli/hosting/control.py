@@ -1,18 +1,18 @@
 """Steering an actor: through the store's owner, or with none up, by owning it for a moment."""
 
+import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from time import monotonic, sleep
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from cuebook.actors.api.asking import Address
 from cuebook.actors.api.errors import WaitTimeout
 from cuebook.actors.api.handle import Handle
 from cuebook.actors.api.info import Info
 from cuebook.actors.api.owner import Owner
-from cuebook.actors.api.system import ActorSystem
+from cuebook.actors.api.system import PATIENCE_S, ActorSystem
 from cuebook.actors.cli.exits import WrongCall
 from cuebook.actors.cli.hosting.owners import idle_owner
 from cuebook.actors.cli.hosting.starting import event_data
@@ -25,25 +25,49 @@ from cuebook.actors.cli.views.actors import in_full, situation, status_label
 from cuebook.actors.event import Event
 from cuebook.actors.kernel.requests import AwaitIdle, summarise
 from cuebook.actors.remote import sockets
+from cuebook.actors.remote.client import Client
+from cuebook.actors.remote.server import Connection
 from cuebook.journal.errors import StoreBusy, StoreError
 from cuebook.journal.outcomes import CHART, ENDINGS, Status
 from cuebook.journal.stores import LmdbBackend
 
-_PATIENCE_S = 10
-_RETRY_S = 0.05
 _SETTLING_S = 5
 
 
-class Control(NamedTuple):
-    system: ActorSystem
-    own: Owner | None
-    """If no other owner was up."""
+class Control:
+    """A client that becomes the owner whenever it finds none, even in the middle of a call.
+
+    It stays a client of that owner, so a request that the last one took is not taken again.
+    """
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self.own: Owner | None = None
+        self.system = ActorSystem.over(Client(self._dial, f"the store at {store}", PATIENCE_S))
 
     def settle(self) -> None:
         """Let what was just asked for take its course. What is left waits for the next owner."""
         if self.own is not None:
             with suppress(WaitTimeout):
                 Address(self.own, 0).ask(AwaitIdle(False), timeout=_SETTLING_S).get()
+
+    def close(self) -> None:
+        self.system.close()
+        if self.own is not None:
+            self.own.close()
+
+    def _dial(self) -> sockets.SocketStream:
+        if self.own is None:
+            with suppress(OSError):
+                return sockets.dial(self._store)
+            try:
+                open_backend = partial(LmdbBackend, self._store)
+                self.own = idle_owner(open_backend, self._store, _NothingDeployed())
+            except StoreBusy as error:  # another such command, or an owner starting or stopping
+                raise ConnectionError(str(error)) from None
+        ours, theirs = socket.socketpair()
+        Connection(self.own, theirs)
+        return sockets.SocketStream(ours)
 
 
 class _NothingDeployed(Deployment):
@@ -59,8 +83,7 @@ class _NothingDeployed(Deployment):
 def controlling(store: Path) -> Iterator[Control]:
     with Reader(store):  # An owner would create a store at a wrong path.
         pass
-    control = _reach(store.absolute())
-    with control.system:
+    with closing(Control(store.absolute())) as control:
         yield control
         control.settle()
 
@@ -107,22 +130,6 @@ def _state(store: Path, namespace: str, key: str) -> Info:
     """From the store, since an owner that was only waiting for this run may have exited."""
     with Reader(store) as reader:
         return Info(summarise(reader.find(namespace, key)))
-
-
-def _reach(store: Path) -> Control:
-    """A busy store with no socket belongs to another such command, or to an owner just starting."""
-    give_up_at = monotonic() + _PATIENCE_S
-    while True:
-        try:
-            owner = idle_owner(partial(LmdbBackend, store), store, _NothingDeployed())
-            return Control(ActorSystem.over(owner), owner)
-        except StoreBusy:
-            with suppress(OSError):
-                sockets.dial(store).close()
-                return Control(ActorSystem.connect(store), None)
-            if monotonic() > give_up_at:
-                raise
-        sleep(_RETRY_S)
 
 
 def _channel_token(handle: Handle, name: str) -> str:
