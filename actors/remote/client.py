@@ -169,6 +169,8 @@ class Client:
                     self._give_up(Unavailable(f"{self._name} is unavailable: {reason}"), cutoff)
                 self._closed.wait(pause)
                 pause = min(pause * 2, _LONGEST_RETRY_S)
+            except Exception as error:  # If this thread died, every call would wait for ever.
+                self._give_up(Unavailable(f"{self._name} cannot be reached: {error!r}"))
 
     def _has_calls(self) -> bool:
         with self._lock:
@@ -215,20 +217,22 @@ class Client:
             if self._closed.is_set():
                 outbox.put(b"")
             self._stream, self._outbox = stream, outbox
-        self._reader = Thread(
-            target=self._read, args=(frames, outbox), name="cuebook-client", daemon=True
+        self._reader = reader = Thread(
+            target=self._read, args=(stream, frames, outbox), name="cuebook-client", daemon=True
         )
-        self._reader.start()
         try:
+            reader.start()
             self._write(stream, outbox)
         except OSError:
-            self._reader.join(_LONGEST_RETRY_S)  # An owner's last answers may still be unread.
-        with self._lock:
-            self._stream = self._outbox = None
-            self._unsent_bytes = 0
-        stream.hang_up()
-        self._reader.join()
-        stream.close()
+            reader.join(_LONGEST_RETRY_S)  # An owner's last answers may still be unread.
+        finally:
+            with self._lock:
+                self._stream = self._outbox = None
+                self._unsent_bytes = 0
+            stream.hang_up()
+            if reader.is_alive():
+                reader.join()
+            stream.close()
 
     def _write(self, stream: Stream, outbox: SimpleQueue[bytes]) -> None:
         while True:
@@ -245,7 +249,7 @@ class Client:
                 return
             stream.send(b"".join(batch))
 
-    def _read(self, frames: Frames, outbox: SimpleQueue[bytes]) -> None:
+    def _read(self, stream: Stream, frames: Frames, outbox: SimpleQueue[bytes]) -> None:
         try:
             with suppress(OSError):
                 for number, body in frames:
@@ -258,6 +262,7 @@ class Client:
                         call.reply.set(answer)
         finally:
             outbox.put(b"")
+            stream.hang_up()  # The writer may be in a `send` that nothing else would end.
 
 
 def _after_fork() -> None:

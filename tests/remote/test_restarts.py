@@ -7,7 +7,7 @@ from threading import Event as Flag
 import pykka
 import pytest
 
-from cuebook.actors import ActorSystem, Channel, Event, NotFound, SendRefused, Status
+from cuebook.actors import ActorSystem, Channel, Event, NotFound, SendRefused, Status, Unavailable
 from cuebook.actors.kernel import mail
 from cuebook.actors.remote import sockets, wire
 from cuebook.actors.remote.client import Client
@@ -184,3 +184,53 @@ def test_a_stream_of_calls_takes_effect_once_and_in_order_through_sigkills(host,
     assert flipped.info().status is Status.RUNNING
     runs = [client.get(info.key, namespace="load") for info in client.list(namespace="load")]
     assert [run.result() for run in runs] == list(range(count))
+
+
+def client_over(store, faulty):
+    """Its first call goes over a `faulty` stream. Making a client dials once before that."""
+    kinds = iter([sockets.SocketStream, faulty])
+
+    def dial():
+        return next(kinds, sockets.SocketStream)(sockets.dial(store).socket)
+
+    return ActorSystem.over(Client(dial, "the store", shop.PATIENCE_S))
+
+
+def test_a_send_that_hangs_is_ended_when_the_reader_loses_the_owner(store):
+    sending, hung_up = Flag(), Flag()
+
+    class Hanging(sockets.SocketStream):
+        is_greeted = False
+
+        def greeted(self):
+            self.is_greeted = True
+
+        def send(self, data):
+            if not self.is_greeted:
+                return super().send(data)
+            sending.set()
+            hung_up.wait()
+            raise ConnectionError
+
+        def receive(self):
+            if not self.is_greeted:
+                return super().receive()
+            sending.wait()
+            raise ConnectionError
+
+        def hang_up(self):
+            hung_up.set()
+
+    with ActorSystem(store, **shop.OPTIONS), client_over(store, Hanging) as system:
+        assert system.start_workflow("echo", key="k", block=False).get(timeout=20).key == "k"
+
+
+def test_an_unforeseen_error_in_the_transport_fails_its_calls_and_no_later_ones(store):
+    class Breaking(sockets.SocketStream):
+        def greeted(self):
+            self.send = lambda data: 1 / 0
+
+    with ActorSystem(store, **shop.OPTIONS), client_over(store, Breaking) as system:
+        with pytest.raises(Unavailable, match="ZeroDivisionError"):
+            system.start_workflow("echo", block=False).get(timeout=20)
+        assert system.start_workflow("echo", [1]).result() == 1

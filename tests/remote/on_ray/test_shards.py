@@ -1,6 +1,7 @@
 """Shards on the Ray that cuebook starts. Tests share one store, since each shard is a process."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from cuebook.actors import (
     Event,
     Sensitive,
     StoreError,
+    Unavailable,
     http_module,
 )
 from cuebook.actors.remote.cluster.shards import _name
@@ -60,6 +62,17 @@ def test_a_killed_shard_is_restarted_and_resumes(system):
 
     assert chart.send(Event("Add", {"n": 2})).context == {"seen": [1, 2]}
     assert process_of(system, 1) != killed
+
+
+@pytest.mark.cluster
+def test_a_call_to_a_frozen_shard_does_not_wait_for_ever(system, path):
+    with ActorSystem.on_ray(path, shards=2, patience=0) as impatient:
+        os.kill(process := process_of(impatient, 1), signal.SIGSTOP)
+        try:
+            with pytest.raises(Unavailable, match="shard 1"):
+                impatient.get(next(keys_on(1)), block=False).get(timeout=30)
+        finally:
+            os.kill(process, signal.SIGCONT)
 
 
 def test_a_call_that_ray_repeats_or_reorders_ends_its_session(system, path):
