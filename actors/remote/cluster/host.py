@@ -24,7 +24,7 @@ from cuebook.actors.remote.cluster import disks
 from cuebook.actors.remote.errors import pack_error
 from cuebook.actors.vault import KEY_VARIABLE
 from cuebook.dsl import Definition, MachineResolver
-from cuebook.journal.errors import CuebookError
+from cuebook.journal.errors import CuebookError, StoreError
 from cuebook.journal.stores import LmdbBackend
 from cuebook.journal.values import Sensitive
 
@@ -63,7 +63,9 @@ class ShardHost:
         self._problem: CuebookError | None = None
         self._sessions: dict[bytes, _Session] = {}
         self._changing = asyncio.Lock()
-        if application.secret_key is not None:
+        if application.secret_key is None:
+            os.environ.pop(KEY_VARIABLE, None)  # One node's own key would not be the others'.
+        else:
             # Not in Ray's `runtime_env`, which Ray logs and shows.
             os.environ[KEY_VARIABLE] = application.secret_key.reveal()
         self._open_store()
@@ -145,10 +147,12 @@ class ShardHost:
             )
             self._owner.seal("")  # From now on the store refuses any key but the shared one.
             self._problem = None
-        except CuebookError as error:
-            if str(error) != str(self._problem):
-                log_now(ERROR, "shard_unavailable", store=str(directory), error=str(error))
-            self._problem = error
+        except Exception as error:
+            unforeseen = StoreError(f"cannot open {directory}: {error!r}")
+            problem = error if isinstance(error, CuebookError) else unforeseen
+            if str(problem) != str(self._problem):
+                log_now(ERROR, "shard_unavailable", store=str(directory), error=str(problem))
+            self._problem = problem
             if self._owner is not None:
                 self._owner.close()
                 self._owner = None

@@ -41,10 +41,13 @@ def start_privately() -> None:
 
 
 def selector_for(node: str | None) -> Selector:
-    """The labels of a named node, or of this one."""
-    if node is None:
-        return {_NODE_ID_LABEL: ray.get_runtime_context().get_node_id()}
-    return {NODE_LABEL: node}
+    """The labels of a named node, or of this one. A name outlasts a restart, and an id does not."""
+    if node is not None:
+        return {NODE_LABEL: node}
+    context = ray.get_runtime_context()
+    if (name := context.get_node_labels().get(NODE_LABEL)) is not None:
+        return {NODE_LABEL: str(name)}
+    return {_NODE_ID_LABEL: context.get_node_id()}
 
 
 def living(selectors: list[Selector]) -> list[bool]:

@@ -61,12 +61,7 @@ def open_shards(
 def stop_shards(directory: Path) -> int:
     if not runtime.join():
         raise Unavailable("this process is in no Ray cluster: call ray.init() or set $RAY_ADDRESS")
-    names = [
-        each["name"]
-        for each in ray.util.list_named_actors(all_namespaces=True)
-        if each["namespace"] == NAMESPACE and each["name"].startswith(_name(directory, ""))
-    ]
-    hosts = [host for host in map(find_host, names) if host is not None]
+    hosts = [host for host in map(find_host, _host_names(directory)) if host is not None]
     _stop(hosts)
     return len(hosts)
 
@@ -85,8 +80,17 @@ def _name(directory: Path, index: int | str) -> str:
     return f"{blake2b(fsencode(directory), digest_size=8).hexdigest()}-shard-{index}"
 
 
+def _host_names(directory: Path) -> list[str]:
+    return [
+        each["name"]
+        for each in ray.util.list_named_actors(all_namespaces=True)
+        if each["namespace"] == NAMESPACE and each["name"].startswith(_name(directory, ""))
+    ]
+
+
 def _find_stores(directory: Path, selectors: list[Selector]) -> list[str] | None:
     """Any node's manifest will do, but only all nodes together can say that there is none."""
+    is_running = bool(_host_names(directory))  # First, since a manifest is older than its shards.
     alive = runtime.living(selectors)
     for selector, is_alive in zip(selectors, alive, strict=True):
         if is_alive and (shard_ids := _run_on(selector, layout.read_manifest, directory)):
@@ -95,6 +99,11 @@ def _find_stores(directory: Path, selectors: list[Selector]) -> list[str] | None
         ((label, value),) = selectors[alive.index(False)].items()
         raise Unavailable(
             f"cannot make {directory}: no living Ray node has the label {label}={value}"
+        )
+    if is_running:
+        raise StoreError(
+            f"the shards of {directory} are running, but their store is not on the nodes given: "
+            "name theirs in nodes=, or call stop_shards if the store has been deleted"
         )
     return None
 

@@ -23,6 +23,7 @@ from cuebook.actors import (
     StoreError,
     Unavailable,
 )
+from cuebook.actors.remote.cluster.runtime import selector_for
 from tests.support import shop
 from tests.support.shards import keys_on, kill_shard, process_of
 
@@ -49,7 +50,9 @@ class TwoNodes:
         self.start_b()
 
     def start_b(self):
-        self._b = self._cluster.add_node(labels={"cuebook-node": "b"}, **_SMALL)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("CUEBOOK_SECRET_KEY", "a key that only this node has")
+            self._b = self._cluster.add_node(labels={"cuebook-node": "b"}, **_SMALL)
 
     def kill_b(self):
         self._cluster.remove_node(self._b, allow_graceful=False)
@@ -155,7 +158,8 @@ def test_killing_a_shard_and_then_a_node_loses_nothing_acknowledged(nodes, open_
             newcomer = open_shop(patience=1)
             assert newcomer.start_workflow("echo", [1], key=next(keys_on(0))).result() == 1
             with pytest.raises(Unavailable, match=r"shard 1 of .* is unavailable"):
-                newcomer.get(next(keys_on(1)))
+                # A shard's process can outlive its node's raylet for a moment.
+                shop.until(lambda: newcomer.get(on_b.acknowledged[0].key) is None)
         finally:
             nodes.start_b()
         on_b.goes_on()
@@ -226,6 +230,27 @@ def test_the_key_in_the_clients_environment_goes_to_every_shard(open_shop, store
     monkeypatch.setenv("CUEBOOK_SECRET_KEY", "wrong")
     with pytest.raises(SecretError):
         open_shop()
+
+
+def test_a_nodes_own_key_does_not_replace_the_shared_one(open_shop, store):
+    run = open_shop().start_workflow("collect", [Sensitive("abc")], key=next(keys_on(1)))
+    ActorSystem.stop_shards(store)
+
+    with ActorSystem(store / "shard-1") as with_the_key_file:
+        assert with_the_key_file.get(run.key).key == run.key
+
+
+def test_no_second_store_is_made_while_the_first_ones_shards_run(open_shop, store, tmp_path):
+    open_shop(nodes=None)
+    store.rename(tmp_path / "out of sight")
+
+    with pytest.raises(StoreError, match="are running, but their store is not on the nodes given"):
+        open_shop(nodes=["b"])
+    assert not store.exists()
+
+
+def test_shards_given_no_nodes_are_pinned_to_the_name_of_the_callers_node(nodes):
+    assert selector_for(None) == {"cuebook-node": "a"}
 
 
 def test_what_cannot_be_placed_or_sent_is_refused(open_shop, store):
