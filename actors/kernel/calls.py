@@ -51,7 +51,7 @@ def recover(actor: "Resident", number: int, op: Op) -> None:
 def cancel(actor: "Resident", number: int, op: Op) -> None:
     """The behaviour no longer wants the result."""
     _abandon(actor, number, op)
-    actor.shard.tables.change_op(actor.head, number, op, kind=ANSWER, args=b"")
+    actor.shard.tables.change_op(actor.head, number, op, kind=ANSWER, args=b"", maybe_ran=False)
     actor.shard.post.send(actor, _unfinished(number, op, maybe_ran=False))
 
 
@@ -73,12 +73,10 @@ def cut_short(actor: "Resident", number: int, op: Op) -> None:
 def on_attempted(actor: "Resident", attempted: Attempted) -> None:
     shard, head = actor.shard, actor.head
     number, attempt, value, failure, retry_in_ns, park = attempted
-    # Whatever the op says: a commit that closed it may have landed and still raised.
-    if (flight := shard.flights.get(head.id, number)) is not None and flight.attempt == attempt:
-        shard.flights.remove(head.id, number)
     op = shard.tables.op(head, number)
     if op is None or op.kind != ACTION or op.attempt != attempt:
         return
+    shard.flights.remove(head.id, number)
     if failure is None:
         shard.log.event(DEBUG, "action_done", head, action=op.name, attempt=attempt)
     else:

@@ -4,13 +4,15 @@ The runner hears of a flight, or of its cancellation, only after the commit that
 """
 
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from sortedcontainers import SortedDict
 
-from cuebook.actors.kernel.head import Head
+from cuebook.actors.kernel.head import ACTION, DRAINING, Head
 from cuebook.actors.kernel.mail import Attempted, Release
 from cuebook.actors.kernel.ports import Flight
+from cuebook.journal.errors import StoreDamaged
 from cuebook.journal.messages import Late
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ class Flights:
         self._steps: Counter[int] = Counter()  # how many of those are charts', by root
         self._abandoned: dict[int, set[Flight]] = {}  # still running, by `Flight.heir`
         self._timeouts: SortedDict[tuple[int, int, int, int], Flight] = SortedDict()
+        self._in_doubt: dict[Flight, None] = {}  # since a commit failed
         self.unbound_actors: dict[int, None] = {}
         self._clear_batch()
 
@@ -119,23 +122,22 @@ class Flights:
             self._shard.runner.launch(ready)
 
     def roll_back(self) -> None:
-        """Keep what is really running or has really landed, as of the last commit."""
-        for flight in reversed(self._removed):
-            self._pop(flight.actor, flight.op)
-            self._put(flight)
-            if flight.landed is None:
-                self._stop_tracking(flight)
-                self._time(flight)
+        """A commit can land and still raise, so what it decided is left for `reconcile`."""
         never_launched = {flight for flight, _ in self._added}
         for flight in self._all():
             flight.cause = None
             if flight.withdrawn or flight in never_launched:
                 self._pop(flight.actor, flight.op)
-        overran = [flight for flight in self._to_interrupt if flight.landed is not None]
+        for flight in (*self._removed, *self._to_flag, *self._to_interrupt):
+            if not flight.withdrawn and flight not in never_launched:
+                self._in_doubt[flight] = None
         self._clear_batch()
-        self._to_interrupt.extend(overran)
 
-    def report_again(self) -> None:
+    def reconcile(self) -> None:
+        """Agree with the store again, and report once more what has really landed."""
+        for flight in list(self._in_doubt):
+            self._settle_doubt(flight)
+            del self._in_doubt[flight]
         for flight in self._all():
             if flight.landed is not None:
                 self._report(flight, flight.landed)
@@ -150,6 +152,24 @@ class Flights:
     def interrupt_all(self) -> None:
         for flight in self._all():
             _interrupt(flight)
+
+    def _settle_doubt(self, flight: Flight) -> None:
+        tables, awaited, draining = self._shard.tables, True, False
+        with suppress(StoreDamaged):  # Its result will wait in the store with its other mail.
+            head = tables.head(flight.actor)
+            op = None if head is None else tables.op(head, flight.op)
+            awaited = op is not None and (op.kind, op.attempt) == (ACTION, flight.attempt)
+            draining = head is not None and head.phase == DRAINING
+        if awaited:
+            self._pop(flight.actor, flight.op)
+            self._put(flight)
+            if flight.landed is None:
+                self._stop_tracking(flight)
+                self._time(flight)
+        if flight.heir is not None:
+            _interrupt(flight)
+        elif draining:
+            flight.cancelled = True
 
     def _all(self) -> list[Flight]:
         return [flight for flights in self._open.values() for flight in flights.values()]

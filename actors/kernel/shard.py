@@ -135,7 +135,7 @@ class Shard:
         self.purger = Purger(self)
         self.retention = Retention(self, self._retention_ns)
         self.post.restore()
-        self.flights.report_again()
+        self.flights.reconcile()
         # After the mail above, which may hold the results of these actors' actions.
         for key, _ in self.tables.rows(AWAKE):
             self.post.send_to(int.from_bytes(key[1:]), Recover())

@@ -142,7 +142,13 @@ class Life:
             check(start.deadline == min(deadlines, default=None), "rule 3: a wrong deadline")
         self.start, self.phase, self.ending = start, LIVE, None
         self.restarting = self.terminated = self.wants_cleanup = False
-        self.ops = {number: op for number, op in self.ops.items() if number in self.children}
+        # A `Reset` keeps its children until they report, and those that could not start too.
+        self.ops = {
+            number: op
+            for number, op in self.ops.items()
+            if number in self.children
+            or (self._keeps_children and type(op.effect) is effects.StartChild)
+        }
 
     def _on_resolved(self, resolved):
         if resolved.op in self.children:

@@ -24,6 +24,19 @@ def test_every_promise_is_kept_under_faults(first):
     simulate_from(first, SEEDS_PER_APPLICATION)
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(141394, id="a commit that abandons an action lands and still raises"),
+        pytest.param(103306, id="and its actor is then purged"),
+        pytest.param(196869, id="a recovered action is cancelled in the turn that fails"),
+        pytest.param(124913, id="a reset overtakes the report of a child that could not start"),
+    ],
+)
+def test_promises_are_kept_in_rare_races(seed):
+    simulate(seed)
+
+
 @pytest.mark.parametrize("name", BUGS)
 def test_a_planted_bug_is_caught_and_its_seed_repeats_it(name):
     with planted(BUGS[name]):
