@@ -331,11 +331,13 @@ class ActorSystem:
         return outcome(Address(self._link, claim.placement).ask(request, _channel_delivery), block)
 
     def _launch(self, launch: Launch, block: bool) -> Any:
-        def started(receipt: Receipt) -> Handle:
-            sending.check_same_start(launch, receipt)
-            return Handle(self._link, receipt.summary)
-
+        started = partial(_started, self._link, launch)
         return outcome(Address(self._link, launch.placement).ask(launch, started), block)
+
+
+def _started(link: Link, launch: Launch, receipt: Receipt) -> Handle:
+    sending.check_same_start(launch, receipt)
+    return Handle(link, receipt.summary)
 
 
 def _channel_delivery(receipt: Receipt) -> str:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 from logging import WARNING
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -36,7 +35,7 @@ class Desk:
         self.intake: deque[Envelope] = deque()
         self._batch: list[Envelope] = []
         self._current: Envelope | None = None
-        self._answers: list[tuple[ReplyTo | None, Callable[[], Any]]] = []
+        self._answers: list[tuple[Any, ...]] = []  # to whom, a function, and its arguments
         self._end_waiters: dict[int, list[ReplyTo]] = {}
         self._idle_waiters: list[tuple[ReplyTo, bool]] = []
         self._purge_waiters: list[tuple[ReplyTo, requests.Purged | None]] = []
@@ -51,12 +50,12 @@ class Desk:
             request, reply_to = envelope.message, envelope.reply_to
             try:
                 if type(request) in _QUERIES:
-                    self._answers.append((reply_to, partial(self.queries.answer, request)))
+                    self._answers.append((reply_to, self.queries.answer, request))
                 else:
                     _HANDLERS[type(request)](self, request, reply_to)
             except CuebookError as error:
                 # Handlers raise before they change anything.
-                self._answers.append((reply_to, partial(_raise, error)))
+                self._answer_later(reply_to, _raise, error)
             tickets.done(tickets.cause)
             tickets.cause = None
         self._current = None
@@ -77,11 +76,13 @@ class Desk:
             if not self._is_stirring(root):
                 shard.tickets.all_delivered(actor, "held")
         settled, shard.tickets.settled = shard.tickets.settled, []
+        receipt = self._receipt
         for ticket in settled:
             del shard.tickets.unanswered[ticket]
             if ticket.reply_to is not None:
-                receipt = partial(self._receipt, ticket.actor, ticket.delivery, ticket.refusal)
-                self._answers.append((ticket.reply_to, receipt))
+                self._answers.append(
+                    (ticket.reply_to, receipt, ticket.actor, ticket.delivery, ticket.refusal)
+                )
         self._answer_end_waiters()
         if self._tree_waiters:
             self._answer_tree_waiters()
@@ -183,13 +184,13 @@ class Desk:
     def _answer_later(
         self, reply_to: ReplyTo | None, answer: Callable[..., Any], *args: Any
     ) -> None:
-        self._answers.append((reply_to, partial(answer, *args)))
+        self._answers.append((reply_to, answer, *args))
 
     def _give_answers(self) -> None:
         answers, self._answers = self._answers, []
-        for reply_to, answer in answers:
+        for reply_to, answer, *args in answers:
             try:
-                value = answer()
+                value = answer(*args)
             except Exception as error:
                 if reply_to is None:
                     log_now(WARNING, "request_refused", error=str(error))

@@ -111,11 +111,15 @@ class Post:
             self.work += 1
             actor = lane.popleft()
             mail = actor.actor_inbox.popleft()
-            tickets.cause = mail.cause
+            tickets.cause = cause = mail.cause
             actor.on_receive(mail.message)
-            tickets.done(mail.cause)
+            if cause is not None:
+                tickets.done(cause)
             self._discard(mail)
         tickets.cause = None
+        # Whatever lasts until the commit brings Python's next collection nearer.
+        while self._unsaved and self._unsaved[-1].message is None:
+            self._unsaved.pop()
 
     def _route(self, mail: Mail) -> bool:
         try:

@@ -79,7 +79,9 @@ class Resident(pykka.Actor):
         shard, head = self.shard, self.head
         shard.suspect = head.id
         shard.residents.touched[head.id] = self
-        self.now = now = max(shard.clock(), head.time)
+        if (now := shard.clock()) < head.time:
+            now = head.time
+        self.now = now
         kind = type(message)
         expired = head.deadline is not None and now >= head.deadline
         if expired and head.has_future and kind not in _BEGIN_A_RUN:

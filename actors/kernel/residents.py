@@ -80,10 +80,11 @@ class Residents:
 
     def save(self) -> None:
         """Write the heads that this commit changes."""
-        largest = self._shard.limits.resident_bytes // 4  # so that one giant does not evict all
+        shard, tables = self._shard, self._tables
+        largest = shard.limits.resident_bytes // 4 + _BARE_BYTES  # so that no giant evicts all
         for actor in self.touched.values():
             head, size = actor.head, _BARE_BYTES
-            self._shard.suspect = head.id
+            shard.suspect = head.id
             if (behaviour := actor.behaviour) is not None:
                 head.view = behaviour.view()
                 if head.position >= head.snapshot_due:
@@ -91,10 +92,10 @@ class Residents:
                 size += behaviour.held_bytes()
             if actor.replay_work < _CHEAP_REPLAY_WORK and not head.open_counts[ACTION]:
                 size *= _WEIGHT_WHEN_CHEAP
-            self._count(actor, min(size, largest + _BARE_BYTES))
+            self._count(actor, size if size < largest else largest)
             actor.reprieves = actor.replay_work // _WORK_PER_REPRIEVE
             self._actors.move_to_end(head.id)
-            self._tables.save_head(head, _needs_recovery(head), self.counts)
+            tables.save_head(head, _needs_recovery(head), self.counts)
         if (census := (self._next_id, dict(self.counts))) != self._saved_census:
             self._tables.put_fact("census", census)
             self._saved_census = census

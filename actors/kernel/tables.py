@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import blake2b
 from struct import Struct
 from typing import Any, NamedTuple
@@ -274,5 +274,6 @@ def _held_key(head: Head, queue: int, number: int) -> bytes:
     return two(HELD, head.id, queue << 56 | number)
 
 
+@lru_cache(maxsize=1)  # A send looks its id up, and then adds it.
 def _id_hash(text: str) -> bytes:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()

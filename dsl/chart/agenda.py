@@ -46,7 +46,7 @@ class Agenda:
         """The children that were running when it failed, unless the error came from a child."""
         self.inherited: Sequence[int] = ()
         """The children of the run before a `Reset`. They are cancelled after the first step."""
-        self._announced: dict[TimerKey, Timer] = dict(execution.timers)
+        self._announced: dict[TimerKey, Timer] = execution.timers.copy()
 
     def serve(self) -> Step:
         """Go on until there is nothing left to do."""

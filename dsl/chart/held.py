@@ -15,6 +15,9 @@ from sortedcontainers import SortedDict
 
 from cuebook.dsl.chart.data import Event
 
+_UNUSED: dict[Any, Any] = {}
+"""Most executions never hold an event, so they share this until they do. It stays empty."""
+
 
 class Held(NamedTuple):
     arrival: int
@@ -28,10 +31,10 @@ class HeldEvents:
 
     def __init__(self) -> None:
         self._arrivals = 0
-        self._by_id: dict[str, Held] = {}
-        self._free: dict[str, SortedDict[int, Held]] = {}  # by kind, then arrival
-        self._lent: dict[int, dict[str, Held]] = {}  # by holder, then id
-        self._tried: dict[str, tuple[object, int]] = {}  # by kind: the conditions, the next arrival
+        self._by_id: dict[str, Held] = _UNUSED
+        self._free: dict[str, SortedDict[int, Held]] = _UNUSED  # by kind, then arrival
+        self._lent: dict[int, dict[str, Held]] = _UNUSED  # by holder, then id
+        self._tried: dict[str, tuple[object, int]] = _UNUSED  # by kind: conditions, next arrival
         self.free_count = 0
         self.size = 0
         """Bytes of data."""
@@ -51,6 +54,8 @@ class HeldEvents:
         return self._free
 
     def add(self, event: Event, holders: Iterable[int] = ()) -> None:
+        if not self._arrivals:
+            self._by_id, self._free, self._lent, self._tried = {}, {}, {}, {}
         self._arrivals += 1
         self._put(Held(self._arrivals, event, set(holders)))
 

@@ -77,9 +77,10 @@ class Store:
         # Changes since the fold, with None for a deletion. Keys are only ever added.
         self._rows: dict[bytes, bytes | None] = {}
         self._sorted_keys: SortedList[bytes] = SortedList()  # brought up to date by each scan
-        self._tails: dict[int, tuple[int, list[bytes]]] = {}  # actor: first position, entries
+        self._tails: dict[int, list[bytes]] = {}  # by actor: its entries since the fold
+        self._tail_starts: dict[int, int] = {}  # and the position of the first
         self._uncommitted_rows: dict[bytes, bytes | None] = {}
-        self._uncommitted_entries: list[tuple[int, int, bytes | None]] = []
+        self._uncommitted_entries: list[int | bytes | None] = []  # actor, position, entry, actor...
 
     def get(self, key: bytes) -> bytes | None:
         if key in self._rows:
@@ -119,14 +120,13 @@ class Store:
 
     def append(self, actor: int, position: int, entry: bytes) -> None:
         """Add to an actor's history. Positions count up from zero without gaps."""
-        self._uncommitted_entries.append((actor, position, entry))
+        self._uncommitted_entries += actor, position, entry
         self._extend_tail(actor, position, entry)
 
     def history(self, actor: int, position: int) -> Sequence[bytes]:
         """Some entries from `position` on. It is empty only at the end of the history."""
-        tail = self._tails.get(actor)
-        if tail is not None and position >= tail[0]:
-            return tail[1][position - tail[0] : position - tail[0] + 1024]
+        if actor in self._tails and (index := position - self._tail_starts[actor]) >= 0:
+            return self._tails[actor][index : index + 1024]
         low, high = _history_key(b"h", actor, position + 1), _history_key(b"h", actor + 1, 0)
         for key, row in _intact(self.backend.rows(low, high, 1)):
             if key not in self._rows:
@@ -138,7 +138,7 @@ class Store:
 
     def drop_history(self, actor: int, limit: int) -> bool:
         """Delete up to `limit` rows of a history, and say whether that was all of it."""
-        self._uncommitted_entries.append((actor, 0, None))
+        self._uncommitted_entries += actor, 0, None
         self._extend_tail(actor, 0, None)
         rows = self.salvage(_history_key(b"h", actor, 0)[:9], limit)
         for key, _ in rows:
@@ -201,7 +201,7 @@ class Store:
     def _apply(self, number: int, frame: bytes) -> None:
         rows, entries = unpack(frame)
         self._rows.update(rows)
-        for actor, position, entry in entries:
+        for actor, position, entry in zip(entries[::3], entries[1::3], entries[2::3], strict=True):
             self._extend_tail(actor, position, entry)
         self._last_frame = number
         self._log_bytes += len(frame)
@@ -210,13 +210,15 @@ class Store:
         if entry is None:
             self._tails.pop(actor, None)
         elif (tail := self._tails.get(actor)) is None:
-            self._tails[actor] = position, [entry]
+            self._tails[actor] = [entry]
+            self._tail_starts[actor] = position
         else:
-            tail[1].append(entry)
+            tail.append(entry)
 
     def _fold(self) -> None:
         puts = [(key, value) for key, value in self._rows.items() if value is not None]
-        for actor, (first, entries) in self._tails.items():
+        for actor, entries in self._tails.items():
+            first = self._tail_starts[actor]
             for chunk in _chunks(entries):
                 puts.append((_history_key(b"h", actor, first + len(chunk)), pack((first, chunk))))
                 first += len(chunk)
