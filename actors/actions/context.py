@@ -60,7 +60,7 @@ class ActionContext:
     @property
     def key(self) -> str:
         """Of the actor that called the action."""
-        return self.flight.key
+        return self.flight.head.key
 
     @property
     def cancelled(self) -> bool:

@@ -90,7 +90,7 @@ class Handle(pykka.ActorRef[Resident]):
     def result(self, timeout: Duration | None = None, *, block: bool = True) -> Any:
         """The workflow's value or the chart's outcome, once it has ended."""
         action = running_action.get()
-        if action is not None and timeout is None and self._awaits(action.flight.key):
+        if action is not None and timeout is None and self._awaits(action.flight.head.key):
             raise WouldDeadlock(
                 f"{action.flight.name} would wait for {self.key}, which waits for "
                 f"{action.key} and so for {action.flight.name}"
@@ -130,7 +130,7 @@ class Handle(pykka.ActorRef[Resident]):
         settle = wait == "handled"
         if settle and (action := running_action.get()) is not None and action.flight.step:
             # Its own tree cannot handle the event until this very action has returned.
-            settle = (action.flight.root, action.flight.placement) != (
+            settle = (action.flight.root, action.flight.head.placement) != (
                 self._root,
                 self._address.placement,
             )

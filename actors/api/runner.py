@@ -253,7 +253,7 @@ class DurableRunner:
 def _can_wait_for(summary: Summary) -> bool:
     """An action cannot wait for its own tree to settle, since the tree waits for the action."""
     action = running_action.get()
-    own = action and (action.flight.root, action.flight.placement)
+    own = action and (action.flight.root, action.flight.head.placement)
     return own != (summary.root, summary.placement)
 
 

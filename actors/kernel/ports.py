@@ -83,11 +83,9 @@ class Flight:
         "heir",
         "interrupt",
         "interrupted",
-        "key",
         "landed",
         "name",
         "op",
-        "placement",
         "program_name",
         "root",
         "run",
@@ -101,9 +99,7 @@ class Flight:
         self.head = head
         """For the log. Other threads may read only what never changes in it."""
         self.actor = head.id
-        self.key = head.key
         self.root = head.root
-        self.placement = head.placement
         self.run = head.run
         self.code = head.code
         self.program_name = head.name
