@@ -198,6 +198,8 @@ class State:
     """Those of `transitions` that have no trigger."""
     triggered: Mapping[str, tuple[Transition, ...]] = field(init=False)
     """The others, by kind of event."""
+    acts_on_entry: bool = field(init=False)
+    """It has an entry hook or a timeout."""
 
     def __post_init__(self) -> None:
         above = () if self.parent is None or self.parent.orthogonal else self.parent.lineage
@@ -209,6 +211,7 @@ class State:
         derive(self, "lineage", (self, *above))
         derive(self, "automatic", tuple(each for each in self.transitions if not each.kinds))
         derive(self, "triggered", {kind: tuple(found) for kind, found in by_kind.items()})
+        derive(self, "acts_on_entry", self.on_enter is not None or self.timeout is not None)
 
     def __repr__(self) -> str:
         return f"<State {self.path or self.name}>"

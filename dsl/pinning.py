@@ -34,9 +34,10 @@ from cuebook.dsl.definition import (
     Timeout,
     Transition,
 )
-from cuebook.journal.codec import decode, encode, pack, unpack
+from cuebook.journal.codec import decode, encode
 from cuebook.journal.errors import StoreDamaged, StoreError
 from cuebook.journal.limits import Limits
+from cuebook.journal.packing import pack, unpack
 
 _FORMAT = 1
 _AS_BUILT = Limits(value_bytes=sys.maxsize, nesting=200)  # building has applied the real limits

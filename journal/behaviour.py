@@ -6,9 +6,10 @@ from typing import NamedTuple, Protocol
 from cuebook.journal.codec import Packed
 from cuebook.journal.effects import Effect
 from cuebook.journal.messages import Message
+from cuebook.journal.packing import Record
 
 
-class View(NamedTuple):
+class View(Record):
     """What callers see of a behaviour. It is stored, so that looking never wakes one."""
 
     waiting_for: str | None = None

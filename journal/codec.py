@@ -18,9 +18,11 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import msgpack
+from msgspec.msgpack import Ext
 
 from cuebook.journal.errors import CuebookError, EncodingError, LimitExceeded, StoreDamaged
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits, over_limit
+from cuebook.journal.packing import pack
 from cuebook.journal.values import (
     Channel,
     Instant,
@@ -52,20 +54,14 @@ _MICROSECOND = timedelta(microseconds=1)
     _DATE,
     _NAIVE_DATETIME,
     _UUID,
-) = _TAGS = [msgpack.ExtType(code, b"") for code in range(13)]
+) = _TAGS = [Ext(code, b"") for code in range(13)]
 
-
-def pack(plain: object) -> bytes:
-    """cuebook's own records, which hold only what msgpack has. Users' values go to `encode`."""
-    # Most records are small, and the default buffer is 256 KiB.
-    return msgpack.Packer(unicode_errors="surrogatepass", buf_size=512).pack(plain)  # type: ignore[call-arg]
-
-
-def unpack(data: bytes) -> Any:
-    """The inverse of `pack`, with every array as a tuple."""
-    return msgpack.unpackb(
-        data, use_list=False, strict_map_key=False, unicode_errors="surrogatepass"
-    )
+_LEAST_INT, _GREATEST_INT = -(1 << 63), (1 << 64) - 1
+_STORABLE = frozenset(
+    {type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset}
+    | {Pairs, OrderedSet, Sensitive, Channel, Instant, Span}
+    | {datetime, timedelta, date, Decimal, UUID}
+)
 
 
 def encode(
@@ -122,40 +118,31 @@ def _brief(key: object) -> str:
     return repr(key) if small else "..."
 
 
+@dataclass(slots=True)
 class _Lowering:
-    __slots__ = ("adapt", "channels", "limits", "seal", "size")
+    limits: Limits
+    adapt: Callable[[Any], object] | None
+    seal: Callable[[str], bytes] | None
+    channels: bool
+    size: int = 0  # never more than the packed size
 
-    def __init__(
-        self,
-        limits: Limits,
-        adapt: Callable[[Any], object] | None,
-        seal: Callable[[str], bytes] | None,
-        channels: bool,
-    ) -> None:
-        self.limits = limits
-        self.adapt = adapt
-        self.seal = seal
-        self.channels = channels
-        self.size = 0  # never more than the packed size
-
-    def lower(self, value: Any, depth: int, origin: object = None) -> object:
-        kind = type(value)
+    def lower(self, value: Any, depth: int) -> object:
+        origin = value
+        if (kind := type(value)) not in _STORABLE:
+            kind = type(value := self._adapted(value))
+        if kind is list:
+            return self._sequence(origin, [], value, depth)
+        if kind is dict:
+            is_empty = not value and depth < self.limits.nesting
+            return value if is_empty else self._mapping(origin, value.items(), depth)
         if kind is str or kind is bytes:
             self.size += len(value)
             return value
-        if kind is int:
-            if -(1 << 63) <= value < 1 << 64:
-                return value
+        if kind is int and not _LEAST_INT <= value <= _GREATEST_INT:
             self.size += (length := value.bit_length() // 8 + 1)
             return [_BIG_INT, value.to_bytes(length, signed=True)]
-        if value is None or kind is bool or kind is float:
+        if kind is int or kind is bool or value is None or kind is float:
             return value
-        if origin is None:
-            origin = value
-        if kind is dict:
-            return self._mapping(origin, value.items(), depth)
-        if kind is list:
-            return self._sequence(origin, [], value, depth)
         if kind is tuple:
             return self._sequence(origin, [_TUPLE], value, depth)
         if kind is Pairs:
@@ -166,27 +153,30 @@ class _Lowering:
             # Sorted, so that the bytes do not depend on the process's hash seed.
             items = sorted(self._sequence(origin, [], value, depth), key=pack)
             return [_SET if kind is set else _FROZENSET, *items]
-        if (scalar := self._scalar(value, depth)) is not None:
-            return scalar
-        if self.adapt is None or origin is not value:
-            raise _Refusal(f"a value of type {kind.__name__} cannot be stored")
+        return self._scalar(value, depth)
+
+    def _adapted(self, value: object) -> Any:
         try:
-            adapted = self.adapt(value)
+            adapted = value if self.adapt is None else self.adapt(value)
         except TypeError as error:
             raise _Refusal(str(error)) from None
-        if adapted is value:
-            raise _Refusal(f"a value of type {kind.__name__} cannot be stored")
-        return self.lower(adapted, depth, value)
+        if type(adapted) not in _STORABLE:
+            raise _Refusal(f"a value of type {type(adapted).__name__} cannot be stored")
+        return adapted
 
     def _sequence(
-        self, origin: object, lowered: list[object], items: Iterable[object], depth: int
+        self, origin: object, lowered: list[object], items: Iterable[Any], depth: int
     ) -> list[object]:
         if depth >= self.limits.nesting:
             raise _Refusal
         tags, most = len(lowered), self.limits.value_bytes
         try:
             for item in items:
-                lowered.append(self.lower(item, depth + 1))
+                if type(item) is str:
+                    self.size += len(item)
+                elif type(item) is not int or not _LEAST_INT <= item <= _GREATEST_INT:
+                    item = self.lower(item, depth + 1)
+                lowered.append(item)
                 self.size += 1
                 if self.size > most:
                     raise _Refusal(size=self.size)
@@ -203,12 +193,15 @@ class _Lowering:
         most, key = self.limits.value_bytes, None
         try:
             for key, item in items:
-                if type(key) is str and not pairs:
-                    by_text[key] = self.lower(item, depth + 1)
-                    self.size += len(key)
-                else:
+                if type(key) is not str or pairs:
                     pairs += self.lower(key, depth + 1), self.lower(item, depth + 1)
-                self.size += 2
+                    self.size += 2
+                elif type(item) is str:
+                    by_text[key] = item
+                    self.size += len(key) + len(item) + 2
+                else:
+                    by_text[key] = self.lower(item, depth + 1)
+                    self.size += len(key) + 2
                 if self.size > most:
                     raise _Refusal(size=self.size)
         except _Refusal as refusal:
@@ -216,7 +209,7 @@ class _Lowering:
             raise
         return [_PAIRS, *chain.from_iterable(by_text.items()), *pairs] if pairs else by_text
 
-    def _scalar(self, value: Any, depth: int) -> list[object] | None:
+    def _scalar(self, value: Any, depth: int) -> list[object]:
         kind = type(value)
         if kind is Sensitive:
             parts = self._sealed(value)
@@ -241,9 +234,7 @@ class _Lowering:
             return [_DECIMAL, self.lower(str(value), depth)]
         if kind is date:
             return [_DATE, value.toordinal()]
-        if kind is UUID:
-            return [_UUID, value.bytes]
-        return None
+        return [_UUID, value.bytes]
 
     def _sealed(self, secret: Sensitive) -> SealedParts:
         if self.seal is not None and secret.sealed is None:

@@ -4,16 +4,17 @@
 Fields are stored by position: add new ones at the end, with a default.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from cuebook.journal.codec import Packed
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import Record
 
 EFFECTS_PER_TURN = 64
 """A behaviour with more to ask for than about this many ends its turn with `Yield`."""
 
 
-class CallAction(NamedTuple):
+class CallAction(Record, tag=32):
     """Run an action off the shard's thread; `Resolved` follows. Retries are the kernel's.
 
     A workflow's `name` is `module.action`, and `args` holds `(args, kwargs)`.
@@ -33,7 +34,7 @@ class CallAction(NamedTuple):
     line: int = 0
 
 
-class StartChild(NamedTuple):
+class StartChild(Record, tag=33):
     """Start a child, whose key is `keys.child_key(start, op)`.
 
     A bound child gives `Resolved` when it has ended, or if it cannot be started. A detached one
@@ -56,30 +57,30 @@ class StartChild(NamedTuple):
     line: int = 0
 
 
-class SetTimer(NamedTuple):
+class SetTimer(Record, tag=34):
     op: int
     due: int
     line: int = 0
 
 
-class CancelOp(NamedTuple):
+class CancelOp(Record, tag=35):
     """A timer is dropped. An action resolves as cancelled. A child is cancelled, and reports."""
 
     op: int
 
 
-class Tell(NamedTuple):
+class Tell(Record, tag=36):
     """Send a `Note` to a bound child, or with `None` to the parent. An ended child gets nothing.
 
     Notes and reports between two actors arrive in order.
     """
 
     op: int | None
-    body: Any
-    """Only `None`, bool, int, str, bytes and tuples of them."""
+    body: tuple[Any, ...]
+    """Only `None`, bool, int, str, bytes and tuples of them, which may arrive as lists."""
 
 
-class SendSignal(NamedTuple):
+class SendSignal(Record, tag=37):
     """Send an event to a child chart. `Resolved` follows, with how it was delivered as a string.
 
     That is `taken`, `held`, `ignored`, or `ended` if the chart had ended; a refusal is a failure.
@@ -92,7 +93,7 @@ class SendSignal(NamedTuple):
     line: int = 0
 
 
-class Delivery(NamedTuple):
+class Delivery(Record, tag=38):
     """What became of a `Signal` or `ChannelValue`, in that turn or a later one.
 
     One that is still owed when the run ends is `ignored`.
@@ -104,32 +105,32 @@ class Delivery(NamedTuple):
     failure: Failure | None = None
 
 
-class OpenChannel(NamedTuple):
+class OpenChannel(Record, tag=39):
     """List a channel in `Handle.channel_tokens` for the rest of this run."""
 
     name: str
 
 
-class Print(NamedTuple):
+class Print(Record, tag=40):
     text: str
     line: int = 0
 
 
-class ExpectCleanup(NamedTuple):
+class ExpectCleanup(Record, tag=41):
     """Send me `Cleanup` if this run aborts. Without it, an abort never wakes the behaviour."""
 
 
-class CleanupFailed(NamedTuple):
+class CleanupFailed(Record, tag=42):
     """Add to `Info.cleanup_errors`."""
 
     failure: Failure
 
 
-class Yield(NamedTuple):
+class Yield(Record, tag=43):
     """Let other actors run, then send me `Continue`."""
 
 
-class Finish(NamedTuple):
+class Finish(Record, tag=44):
     """The last effect of a run, or of its cleanup. Timers are dropped, bound children cancelled.
 
     `DONE` abandons open actions. `FAILED` and `CANCELLED` wait for running ones, and `FAILED`
@@ -147,7 +148,7 @@ class Finish(NamedTuple):
     line: int = 0
 
 
-class Restart(NamedTuple):
+class Restart(Record, tag=45):
     """As `Finish(DONE)`, but a new run starts under the same key once the children have ended."""
 
     args: Packed

@@ -7,7 +7,7 @@ RESERVED_PREFIX = "~"
 
 
 def child_prefix(placement: int, actor_id: int, run: bytes) -> str:
-    return RESERVED_PREFIX + (placement.to_bytes(4) + actor_id.to_bytes(5) + run[:4]).hex()
+    return RESERVED_PREFIX + ((placement << 40 | actor_id).to_bytes(9) + run[:4]).hex()
 
 
 def child_key(start: Start, op: int) -> str:

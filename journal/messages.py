@@ -3,16 +3,18 @@
 An *op* is the number that a behaviour gives to something it asks for: an action, a child, a timer.
 An actor never uses a number twice, even across runs, so a late answer cannot be mistaken.
 
-Fields are stored by position: add new ones at the end, with a default.
+Fields are stored by position: add new ones at the end, with a default. Tags are stored too: never
+change or reuse one. Effects have 32 and up, and the kernel's own mail 64 and up.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from cuebook.journal.codec import Packed
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import Record
 
 
-class Start(NamedTuple):
+class Start(Record, tag=0):
     """The first message of every run. Each run gets a new behaviour."""
 
     run: bytes
@@ -38,7 +40,7 @@ class Start(NamedTuple):
     """See `keys.child_key`."""
 
 
-class Signal(NamedTuple):
+class Signal(Record, tag=1):
     """An event for a chart. The kernel has dropped repeats. Answer it with one `Delivery`."""
 
     id: str
@@ -48,7 +50,7 @@ class Signal(NamedTuple):
     """It is delivered even if the actor is suspended or has ended, and may lead to `Restart`."""
 
 
-class ChannelValue(NamedTuple):
+class ChannelValue(Record, tag=2):
     """A value for a workflow's channel. Answer it with one `Delivery`."""
 
     id: str
@@ -56,7 +58,7 @@ class ChannelValue(NamedTuple):
     value: Packed
 
 
-class Resolved(NamedTuple):
+class Resolved(Record, tag=3):
     """The end of an action (after its retries), of a bound child, or of a `SendSignal`.
 
     A chart action that raised has both a value (its context changes) and a failure.
@@ -69,26 +71,26 @@ class Resolved(NamedTuple):
     """The child's language, for a child."""
 
 
-class Fired(NamedTuple):
+class Fired(Record, tag=4):
     """A timer is due. One that was cancelled a moment ago can still arrive: ignore it."""
 
     op: int
     due: int
 
 
-class Note(NamedTuple):
+class Note(Record, tag=5):
     """The other end of a `Tell`."""
 
     op: int | None
     """The child that sent it, or `None` for the parent."""
-    body: Any
+    body: tuple[Any, ...]
 
 
-class Continue(NamedTuple):
+class Continue(Record, tag=6):
     """The other end of a `Yield`. Other messages may come between the two."""
 
 
-class Abort(NamedTuple):
+class Abort(Record, tag=7):
     """The kernel has begun to abort this run. Stop, and return no effects until `Cleanup`.
 
     `Resolved` messages still arrive, one for each open action and bound child. Timers are gone.
@@ -102,7 +104,7 @@ class Abort(NamedTuple):
     from_parent: bool = False
 
 
-class Cleanup(NamedTuple):
+class Cleanup(Record, tag=8):
     """Children and actions have ended: clean up, within a bound of your own, and then `Finish`.
 
     Sent only after `ExpectCleanup`, following `Abort` or the behaviour's own `Finish(FAILED)`.
@@ -113,7 +115,7 @@ Message = Start | Signal | ChannelValue | Resolved | Fired | Note | Continue | A
 """What a behaviour handles."""
 
 
-class Retrying(NamedTuple):
+class Retrying(Record, tag=16):
     """An attempt failed, and the action stays open."""
 
     op: int
@@ -123,7 +125,7 @@ class Retrying(NamedTuple):
     """When the next attempt starts, or `None` if it is parked until a redrive."""
 
 
-class Late(NamedTuple):
+class Late(Record, tag=17):
     """An action ended after its actor had stopped waiting for it."""
 
     op: int
@@ -131,7 +133,7 @@ class Late(NamedTuple):
     failure: Failure | None
 
 
-class Unread(NamedTuple):
+class Unread(Record, tag=18):
     """A signal or channel value that was accepted, but the run ended before its turn."""
 
     id: str
@@ -139,13 +141,13 @@ class Unread(NamedTuple):
     value: Packed
 
 
-class Controlled(NamedTuple):
+class Controlled(Record, tag=19):
     """`suspend`, `resume`, `redrive` or `terminate` took effect."""
 
     verb: str
 
 
-class Ended(NamedTuple):
+class Ended(Record, tag=20):
     """The ending was published: every bound child had ended, and cleanup had run."""
 
     status: str

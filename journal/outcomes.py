@@ -1,9 +1,10 @@
 """How runs, actions and sends turn out."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Final
 
 from cuebook.journal.codec import Packed
+from cuebook.journal.packing import Record
 
 WORKFLOW = "workflow"
 CHART = "chart"
@@ -21,10 +22,15 @@ class Status(StrEnum):
     TIMED_OUT = "TIMED_OUT"
 
 
-ENDINGS = frozenset({Status.DONE, Status.FAILED, Status.CANCELLED, Status.TIMED_OUT})
+# As they are stored. Reading a member of an enum costs as much as a call.
+DONE: Final = "DONE"
+FAILED: Final = "FAILED"
+CANCELLED: Final = "CANCELLED"
+TIMED_OUT: Final = "TIMED_OUT"
+ENDINGS = frozenset({DONE, FAILED, CANCELLED, TIMED_OUT})
 
 
-class Failure(NamedTuple):
+class Failure(Record):
     """An error as plain data."""
 
     kind: str

@@ -4,6 +4,8 @@ from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from cuebook.actors.api.link import Link
 from cuebook.actors.api.reply import Reply
 from cuebook.actors.arguments import Duration, bad_argument, nanoseconds
@@ -39,7 +41,7 @@ class Address(NamedTuple):
             yield from summaries
             if after is None:
                 return
-            request = request._replace(after=after)
+            request = replace(request, after=after)
 
     def converse(
         self, dialogue: Generator[object, Any, Any], convert: Callable[[Any], Any] | None = None

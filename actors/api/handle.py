@@ -320,7 +320,7 @@ def cancellation(link: Link, reason: object) -> mail.Cancel:
 
 
 def _handled(receipt: Receipt) -> Info:
-    return Info(*accepted(receipt)[:2])  # type: ignore[arg-type]
+    return Info(accepted(receipt).summary, receipt.delivery)  # type: ignore[arg-type]
 
 
 def _queued(receipt: Receipt) -> Info:

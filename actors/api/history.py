@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import asdict
+
 from cuebook.actors.api.info import as_datetime
 from cuebook.journal.codec import Dialect, decode
 from cuebook.journal.effects import CallAction
@@ -42,10 +44,9 @@ class HistoryEntry:
 
 
 def read_entry(position: int, data: bytes) -> HistoryEntry:
-    time, message, effects = unpack_entry(data)
-    return HistoryEntry(
-        position, as_datetime(time), read_item(message), tuple(map(read_item, effects))
-    )
+    entry = unpack_entry(data)
+    effects = tuple(map(read_item, entry.effects))
+    return HistoryEntry(position, as_datetime(entry.time), read_item(entry.message), effects)
 
 
 def read_item(record: Any) -> Item:
@@ -63,7 +64,7 @@ def readable(data: bytes) -> Any:
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    pairs = record._asdict().items()
+    pairs = asdict(record).items()
     return {name: _field(name, value) for name, value in pairs if name not in _BOOKKEEPING}
 
 

@@ -1,39 +1,37 @@
 """How the API reaches a shard, wherever it runs: by requests that are plain data."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from cuebook.actors.api.reply import Reply
+from cuebook.actors.kernel.requests import NewRoot
 from cuebook.dsl.definition import Definition
-from cuebook.journal.codec import Packed
 from cuebook.journal.limits import Limits
+from cuebook.journal.packing import Record
 
 
-class Script(NamedTuple):
-    source: str | bytes
+class Script(Record, tag=True):
+    source: Any
+    """Text, or the bytes of a file."""
     filename: str
     files: Mapping[str, str]
     """What it loads from its folder."""
 
 
-class Registered(NamedTuple):
+class Registered(Record, tag=True):
     language: str
     name: str
 
 
-class Launch(NamedTuple):
+Code = TypeVar("Code", bound=Script | Registered | Definition)
+
+
+class Launch(Record, Generic[Code], gc=True):
     """Pin some code, check the arguments against it, and start a root. Answers with a `Receipt`."""
 
-    code: Script | Registered | Definition
+    code: Code
     """A `Definition` holds callables, so it cannot leave its process."""
-    namespace: str
-    key: str
-    placement: int
-    args: Packed
-    kwargs: Packed
-    timeout_ns: int | None
-    annotations: dict[str, str]
-    settle: bool = False
+    root: NewRoot
 
 
 class Link(Protocol):

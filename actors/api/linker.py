@@ -12,6 +12,8 @@ from hashlib import blake2b
 from threading import Lock
 from typing import Generic, NamedTuple, TypeVar
 
+from msgspec.structs import astuple
+
 from cuebook.actors.api.link import Script
 from cuebook.actors.api.machines import Machines
 from cuebook.actors.kernel.errors import NotFound
@@ -19,10 +21,10 @@ from cuebook.actors.kernel.ports import Pinned, ReadBlob
 from cuebook.dsl import chart
 from cuebook.dsl.definition import Definition
 from cuebook.journal.behaviour import ModuleSpec, Program
-from cuebook.journal.codec import pack, unpack
 from cuebook.journal.effects import StartChild
 from cuebook.journal.limits import Limits
 from cuebook.journal.outcomes import CHART, WORKFLOW
+from cuebook.journal.packing import pack, unpack
 from cuebook.starlark_host import workflow
 
 T = TypeVar("T")
@@ -65,7 +67,7 @@ class Linker:
         self._pins = _Recent[Pinned]()
         self._blobs: dict[bytes, bytes] = {}
         pinned_workflows = {
-            name: _add(self._blobs, (WORKFLOW, workflow.pin(*script, modules, limits)))
+            name: _add(self._blobs, (WORKFLOW, self._pin_source(script)))
             for name, script in workflows.items()
         }
         self._catalogue = Catalogue(
@@ -85,7 +87,7 @@ class Linker:
         key = script.source, script.filename, tuple(script.files.items())
         if (pinned := self._pins.get(key)) is None:
             blobs: dict[bytes, bytes] = {}
-            code = _add(blobs, (WORKFLOW, workflow.pin(*script, self._modules, self._limits)))
+            code = _add(blobs, (WORKFLOW, self._pin_source(script)))
             pinned = Pinned(code, self._catalogue_hash, "", ChainMap(blobs, self._blobs))
             self._pins.put(key, pinned)
         return pinned
@@ -141,6 +143,10 @@ class Linker:
             }
             pinned = workflow.pin(child.code, workflow.CHILD_SOURCE, {}, specs, limits)
         return Pinned(_add(blobs, (child.language or WORKFLOW, pinned)), catalogue_hash, "", blobs)
+
+    def _pin_source(self, script: Script) -> bytes:
+        source, filename, files = astuple(script)
+        return workflow.pin(source, filename, files, self._modules, self._limits)
 
     def _pin_machines(
         self, definitions: Iterable[tuple[str, Definition]], blobs: dict[bytes, bytes]

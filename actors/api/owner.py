@@ -146,12 +146,12 @@ class Owner:
         if not self._thread.is_current() and (action is None or action.runner is not self._runner):
             self._thread.wait_until_closed()
 
-    def prepare(self, launch: Launch) -> requests.StartRoot:
+    def prepare(self, launch: Launch[Any]) -> requests.StartRoot:
         """On the caller's thread, so that compiling never holds up the shard."""
         pinned = self._pin(launch)
         program = self._linker.program(pinned.code, pinned.blobs.__getitem__)
-        program.check_start(launch.args, launch.kwargs)
-        return requests.StartRoot(pinned, *launch[1:])
+        program.check_start(launch.root.args, launch.root.kwargs)
+        return requests.StartRoot(pinned, launch.root)
 
     def _serve(self, directory: Path) -> Server | None:
         try:
@@ -169,11 +169,11 @@ class Owner:
             self._server.close()
         self._runner.close()
 
-    def _pin(self, launch: Launch) -> Pinned:
+    def _pin(self, launch: Launch[Any]) -> Pinned:
         if isinstance(launch.code, Script):
             return self._linker.pin_script(launch.code)
         if isinstance(launch.code, Registered):
-            return self._linker.pin_name(*launch.code)
+            return self._linker.pin_name(launch.code.language, launch.code.name)
         return self._linker.pin_machine(launch.code)
 
     def _remember_key(self, proof: bytes) -> None:

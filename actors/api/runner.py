@@ -6,6 +6,8 @@ from threading import Thread, current_thread
 from typing import Any, Literal, Self
 from weakref import finalize, ref
 
+from msgspec.structs import replace
+
 from cuebook.actors.actions.context import running_action
 from cuebook.actors.api import sending
 from cuebook.actors.api.asking import Address, accepted
@@ -97,8 +99,8 @@ class DurableRunner:
         )
         pinned = self._linker.pin_name(CHART, definition_id)
         program = self._linker.program(pinned.code, pinned.blobs.__getitem__)
-        program.check_start(launch.args, launch.kwargs)
-        receipt = self._call(requests.StartRoot(pinned, *launch._replace(settle=True)[1:]))
+        program.check_start(launch.root.args, launch.root.kwargs)
+        receipt = self._call(requests.StartRoot(pinned, launch.root, settle=True))
         summary = self._remember(receipt.summary)
         if receipt.first_start is not None:
             raise ExecutionAlreadyExists(f"execution {summary.key!r} already exists")
@@ -218,7 +220,7 @@ class DurableRunner:
     def _remember(self, summary: Summary) -> Summary:
         if len(self._known) >= _MOST_REMEMBERED:
             self._known.clear()
-        self._known[summary.key] = summary._replace(view=NO_VIEW, value=None)
+        self._known[summary.key] = replace(summary, view=NO_VIEW, value=None)
         return summary
 
     def _command(self, execution_id: str, control: mail.Control) -> Execution:

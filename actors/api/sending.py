@@ -9,7 +9,7 @@ from cuebook.actors.api.link import Launch, Link, Registered, Script
 from cuebook.actors.arguments import BadArgument, Duration, bad_argument, nanoseconds
 from cuebook.actors.event import Event
 from cuebook.actors.fresh import fresh_ordered_id
-from cuebook.actors.kernel.requests import Receipt
+from cuebook.actors.kernel.requests import NewRoot, Receipt
 from cuebook.dsl.definition import Definition
 from cuebook.journal.codec import EMPTY_DICT, EMPTY_LIST, Packed, same_but_for_secrets
 from cuebook.journal.codec import encode as encode_value
@@ -100,26 +100,26 @@ def launch_request(
     timeout: Duration | None = None,
     namespace: str = "default",
     annotations: Mapping[str, str] | None = None,
-) -> Launch:
+) -> Launch[Any]:
     if key is None:
         key = fresh_ordered_id()
     else:
         _checked_name(key, "the key", link.limits.key_bytes, "key_bytes")
     timeout_ns = None if timeout is None else max(nanoseconds(timeout, "timeout"), 0)
     placement, annotations = placement_of(namespace, key), checked_annotations(annotations)
-    return Launch(code, namespace, key, placement, args, kwargs, timeout_ns, annotations)
+    return Launch(code, NewRoot(namespace, key, placement, args, kwargs, timeout_ns, annotations))
 
 
-def check_same_start(launch: Launch, receipt: Receipt) -> None:
+def check_same_start(launch: Launch[Any], receipt: Receipt) -> None:
     """A used key gives the run that it names, unless this start plainly meant another."""
     if receipt.first_start is None:
         return
-    code: Any = launch.code
+    code, root = launch.code, launch.root
     language = WORKFLOW if isinstance(code, Script) else getattr(code, "language", CHART)
     if receipt.summary.language != language:
-        raise KeyConflict(f"the key {launch.key!r} is in use by a {receipt.summary.language}")
-    if not all(map(same_but_for_secrets, receipt.first_start, (launch.args, launch.kwargs))):
-        raise KeyConflict(f"the key {launch.key!r} is in use by a run with other arguments")
+        raise KeyConflict(f"the key {root.key!r} is in use by a {receipt.summary.language}")
+    if not all(map(same_but_for_secrets, receipt.first_start, (root.args, root.kwargs))):
+        raise KeyConflict(f"the key {root.key!r} is in use by a run with other arguments")
 
 
 def _checked_name(text: object, what: str, most_bytes: int, limit_name: str) -> str:

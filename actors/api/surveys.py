@@ -6,6 +6,8 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from cuebook.actors.api.asking import Address, StatusFilter, statuses_from
 from cuebook.actors.api.info import Info
 from cuebook.actors.api.link import Link
@@ -67,7 +69,7 @@ def _add_up(request: ListRoots | PurgeEnded) -> Generator[object, Any, Any]:
     """For requests that answer with a part, and with where to go on."""
     total, after = yield request
     while after is not None:
-        part, after = yield request._replace(after=after)
+        part, after = yield replace(request, after=after)
         total += part
     return total
 

@@ -330,12 +330,12 @@ class ActorSystem:
         request = requests.SendByToken(token, send_id, sending.encode(self._link, value, "value"))
         return outcome(Address(self._link, claim.placement).ask(request, _channel_delivery), block)
 
-    def _launch(self, launch: Launch, block: bool) -> Any:
+    def _launch(self, launch: Launch[Any], block: bool) -> Any:
         started = partial(_started, self._link, launch)
-        return outcome(Address(self._link, launch.placement).ask(launch, started), block)
+        return outcome(Address(self._link, launch.root.placement).ask(launch, started), block)
 
 
-def _started(link: Link, launch: Launch, receipt: Receipt) -> Handle:
+def _started(link: Link, launch: Launch[Any], receipt: Receipt) -> Handle:
     sending.check_same_start(launch, receipt)
     return Handle(link, receipt.summary)
 

@@ -6,7 +6,7 @@ higher has had its turn: it is answered from the present state, and changes noth
 """
 
 from cuebook.actors.kernel.tables import CALLERS
-from cuebook.journal.codec import pack, unpack
+from cuebook.journal.packing import pack, unpack
 from cuebook.journal.stores import Store
 
 # A caller gives up within seconds of losing its shard, unless it is itself stopped.

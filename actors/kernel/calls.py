@@ -3,6 +3,8 @@
 from logging import DEBUG, WARNING
 from typing import TYPE_CHECKING
 
+from msgspec.structs import astuple, replace
+
 from cuebook.actors.kernel import delivery, supervision
 from cuebook.actors.kernel.head import (
     ACTION,
@@ -33,7 +35,7 @@ def call(actor: "Resident", effect: CallAction) -> None:
 def try_again(actor: "Resident", number: int, op: Op) -> None:
     if actor.head.phase in (LIVE, CLEANUP):
         actor.shard.tables.close_op(actor.head, number, op)
-        _dispatch(actor, number, op._replace(kind=ACTION, attempt=op.attempt + 1, maybe_ran=False))
+        _dispatch(actor, number, replace(op, kind=ACTION, attempt=op.attempt + 1, maybe_ran=False))
 
 
 def recover(actor: "Resident", number: int, op: Op) -> None:
@@ -43,7 +45,7 @@ def recover(actor: "Resident", number: int, op: Op) -> None:
     maybe_ran = op.maybe_ran or op.kind == ACTION
     if head.phase in (LIVE, CLEANUP):
         shard.tables.close_op(head, number, op)
-        _dispatch(actor, number, op._replace(kind=ACTION, maybe_ran=maybe_ran))
+        _dispatch(actor, number, replace(op, kind=ACTION, maybe_ran=maybe_ran))
     else:
         delivery.resolve(actor, op, _unfinished(number, op, maybe_ran))
 
@@ -72,16 +74,16 @@ def cut_short(actor: "Resident", number: int, op: Op) -> None:
 
 def on_attempted(actor: "Resident", attempted: Attempted) -> None:
     shard, head = actor.shard, actor.head
-    number, attempt, value, failure, retry_in_ns, park = attempted
+    number, attempt, value, failure, retry_in_ns, park = astuple(attempted)
     op = shard.tables.op(head, number)
     if op is None or op.kind != ACTION or op.attempt != attempt:
         return
     shard.flights.remove(head.id, number)
-    if failure is None:
-        shard.log.event(DEBUG, "action_done", head, action=op.name, attempt=attempt)
-    else:
+    if failure is not None:
         details = {"action": op.name, "attempt": attempt, "error": failure.message}
         shard.log.event(WARNING, "action_failed", head, **details)
+    elif shard.log.is_verbose:
+        shard.log.event(DEBUG, "action_done", head, action=op.name, attempt=attempt)
     if failure is None or head.phase not in (LIVE, CLEANUP) or (retry_in_ns is None and not park):
         delivery.resolve(actor, op, Resolved(number, value, failure))
     elif retry_in_ns is None:
@@ -109,7 +111,7 @@ def _dispatch(actor: "Resident", number: int, op: Op) -> None:
         shard.tables.open_op(head, number, op)
         shard.flights.add(flight, head)
         return
-    shard.tables.open_op(head, number, op._replace(kind=UNBOUND))
+    shard.tables.open_op(head, number, replace(op, kind=UNBOUND))
     shard.flights.unbound_actors[head.id] = None
     if shard.launches_actions:
         head.blocked_by = f"the action {op.name}, which is not registered"

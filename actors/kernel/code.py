@@ -4,16 +4,16 @@ Each blob has a count of its users. An actor uses its code and its catalogue, an
 all that it lists. An actor that has moved on to newer code still uses the old, for its history.
 """
 
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
 
 from cuebook.actors.kernel.head import Head
 from cuebook.actors.kernel.ports import Linker, Pinned
 from cuebook.actors.kernel.tables import BLOBS, FORMER_CODE, PARTS, USERS, Tables, one
 from cuebook.journal.behaviour import Program
-from cuebook.journal.codec import pack, unpack
 from cuebook.journal.effects import StartChild
 from cuebook.journal.errors import StoreDamaged
+from cuebook.journal.packing import pack, unpack
 
 _MOST_REMEMBERED = 4096
 
@@ -24,25 +24,30 @@ class Code:
         self._store = tables.store
         self.linker = linker
         self._stored: set[bytes] = set()
-        self._new_users: Counter[bytes] = Counter()  # since the last commit
+        # Since the last commit.
+        self._new_users: defaultdict[bytes, int] = defaultdict(int)
+        self._in_use: dict[bytes, Program] = {}
 
     def program(self, code: bytes) -> Program:
-        return self.linker.program(code, self._tables.blob)
+        if (program := self._in_use.get(code)) is None:
+            program = self._in_use[code] = self.linker.program(code, self._tables.blob)
+        return program
 
     def link(self, catalogue: bytes, child: StartChild) -> Pinned:
         return self.linker.link(catalogue, child, self._tables.blob)
 
     def keep(self, pinned: Pinned) -> Program:
         """Load the code, and then store what the store lacks of it."""
-        program = self.linker.program(
-            pinned.code, lambda digest: pinned.blobs.get(digest) or self._tables.blob(digest)
-        )
+        if (program := self._in_use.get(pinned.code)) is None:
+            program = self._in_use[pinned.code] = self.linker.program(
+                pinned.code, lambda digest: pinned.blobs.get(digest) or self._tables.blob(digest)
+            )
         self._add(pinned.code, pinned)
         if self._add(pinned.catalogue, pinned):
             parts = self.linker.parts(pinned.blobs[pinned.catalogue])
             self._store.put(PARTS + pinned.catalogue, pack(parts))
-            self._new_users.update(parts)
             for part in parts:
+                self._new_users[part] += 1
                 self._add(part, pinned)
         return program
 
@@ -51,7 +56,8 @@ class Code:
         self._new_users[head.catalogue] += 1
 
     def release(self, *digests: bytes) -> None:
-        self._new_users.subtract(digests)
+        for digest in digests:
+            self._new_users[digest] -= 1
 
     def replace(self, head: Head, pinned: Pinned) -> None:
         """Move an actor on to code that has been kept."""
@@ -65,6 +71,7 @@ class Code:
         self.hold(head)
 
     def save(self) -> None:
+        self._in_use.clear()
         while self._new_users:
             digest, change = self._new_users.popitem()
             with suppress(StoreDamaged):  # Code whose users cannot be counted is kept for good.

@@ -7,6 +7,8 @@ can always get past an event that is waiting for it.
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import astuple
+
 from cuebook.actors.kernel import supervision, turns
 from cuebook.actors.kernel.errors import ActorEnded
 from cuebook.actors.kernel.head import (
@@ -14,6 +16,7 @@ from cuebook.actors.kernel.head import (
     DRAINING,
     ENDED,
     LIVE,
+    NONE_HELD,
     RESULTS,
     SIGNALS,
     UNBOUND,
@@ -40,7 +43,7 @@ def resolve(actor: "Resident", op: Op, resolved: Resolved) -> None:
     """Close an op, and wake an evicted behaviour only if this can end its wait."""
     head = actor.head
     actor.shard.tables.close_op(head, resolved.op, op)
-    if head.wait_needed and not head.suspended and not head.held(RESULTS):
+    if head.wait_needed and not head.suspended and not head.held[RESULTS]:
         if op.wait_mark == head.wait_mark:
             decisive = resolved.failure is not None and head.wait_ends_on_failure
             head.wait_needed = 0 if decisive else head.wait_needed - 1
@@ -56,7 +59,8 @@ def offer(actor: "Resident", message: Message) -> None:
         _dispose(actor, message)
         supervision.proceed(actor)
     elif _can_take(actor) and turns.take(actor, message):
-        release_soon(actor)
+        if head.held != NONE_HELD:
+            release_soon(actor)
     elif head.phase in (LIVE, CLEANUP):  # A cleanup that cannot be run has been skipped by now.
         actor.shard.tables.hold(head, RESULTS, message)
 
@@ -94,13 +98,13 @@ def on_sent(actor: "Resident", message: Sent) -> None:
             _revive(actor, message)
             return
         if head.suspended:
-            _dispose_held(actor, SIGNALS, head.held(SIGNALS))
+            _dispose_held(actor, SIGNALS, head.held[SIGNALS])
             supervision.on_resume(actor, Resume())
     runs_code = head.phase in (LIVE, CLEANUP)
-    is_next = runs_code and not head.held(SIGNALS)
+    is_next = runs_code and not head.held[SIGNALS]
     if not (is_next and _can_take(actor) and _give(actor, message)):
         # A run that has stopped moves its values from RESULTS to SIGNALS: stay behind those.
-        among_results = is_next or (not runs_code and head.held(RESULTS))
+        among_results = is_next or (not runs_code and head.held[RESULTS])
         queue = RESULTS if among_results and type(message) is ChannelValue else SIGNALS
         _hold(actor, queue, message)
     if tickets.cause is not None and not tickets.cause.settle:
@@ -126,8 +130,8 @@ def answer(actor: "Resident", event_id: str, outcome: str, failure: Failure | No
 
 def release_soon(actor: "Resident") -> None:
     head = actor.head
-    if head.held_next != head.held_first and (
-        head.held(RESULTS) or actor.behaviour is None or not actor.behaviour.busy
+    if head.held != NONE_HELD and (
+        head.held[RESULTS] or actor.behaviour is None or not actor.behaviour.busy
     ):
         actor.shard.post.send(actor, Release())
 
@@ -147,8 +151,8 @@ def on_release(actor: "Resident", _: Release) -> None:
 
 def _release_one(actor: "Resident") -> bool:
     shard, head = actor.shard, actor.head
-    queue = RESULTS if head.held(RESULTS) else SIGNALS
-    if head.suspended or head.phase not in (LIVE, CLEANUP) or not head.held(queue):
+    queue = RESULTS if head.held[RESULTS] else SIGNALS
+    if head.suspended or head.phase not in (LIVE, CLEANUP) or not head.held[queue]:
         return False
     shard.post.work += 1
     message = shard.tables.first_held(head, queue)
@@ -174,9 +178,9 @@ def _release_one(actor: "Resident") -> bool:
 def _release_to_nobody(actor: "Resident") -> None:
     head = actor.head
     read_later = head.has_future or (head.phase == DRAINING and head.wants_cleanup)
-    queue = RESULTS if head.held(RESULTS) or read_later else SIGNALS
-    if head.held(queue):
-        _dispose_held(actor, queue, min(head.held(queue), _RELEASED_PER_SLICE))
+    queue = RESULTS if head.held[RESULTS] or read_later else SIGNALS
+    if head.held[queue]:
+        _dispose_held(actor, queue, min(head.held[queue], _RELEASED_PER_SLICE))
         actor.shard.post.send(actor, Release())
 
 
@@ -207,7 +211,7 @@ def _turn_away(actor: "Resident", message: Sent, reason: ActorEnded) -> None:
     if actor.shard.tickets.may_refuse(actor.head.id, message.id):
         answer(actor, message.id, "refused", failure_from(reason))
     else:
-        actor.journal(Unread(*message[:3]))
+        actor.journal(Unread(*astuple(message)[:3]))
         answer(actor, message.id, "ended" if _is_from_parent(message) else "ignored")
 
 
@@ -216,7 +220,7 @@ def _hold(actor: "Resident", queue: int, message: Sent) -> None:
     if not _will_read(head, message):  # Waking it failed, and so its cleanup was skipped.
         _dispose(actor, message)
         return
-    if head.held(queue) >= limit and (
+    if head.held[queue] >= limit and (
         _is_from_parent(message) or actor.shard.tickets.may_refuse(head.id, message.id)
     ):
         error = over_limit(f"the mailbox of {head.key}", limit + 1, "held_mail", limit)
@@ -250,7 +254,7 @@ def _revive(actor: "Resident", signal: Signal) -> None:
 
 def _can_take(actor: "Resident") -> bool:
     head = actor.head
-    if head.suspended or head.held_next[RESULTS] != head.held_first[RESULTS]:
+    if head.suspended or head.held[RESULTS]:
         return False
     return actor.behaviour is not None or (not head.stuck and not actor.waking and _wake(actor))
 

@@ -65,7 +65,7 @@ class Desk:
         tickets = self._shard.tickets
         if actor.head.id in tickets.trees_of_senders:
             # What is still in its mailbox will be refused when its turn comes.
-            waiting = {getattr(mail.message, "id", None) for mail in actor.actor_inbox}
+            waiting = {getattr(message, "id", None) for message in actor.actor_inbox}
             tickets.all_delivered(actor.head.id, "ignored", but=waiting)
 
     def committed(self) -> None:
@@ -233,19 +233,19 @@ class Desk:
         """The actor is read now, because a purge may share this commit."""
         actor = self._shard.residents.require(actor_id)
         history = self._shard.store.history(actor_id, 0)
-        first: Any = (unpack_entry(history[0]) if history else actor.actor_inbox[0]).message
+        first: Any = unpack_entry(history[0]).message if history else actor.actor_inbox[0]
         assert type(first) is Start
         arguments = first.args, first.kwargs
         self._answer_later(reply_to, lambda: Receipt(summarise(actor.head), first_start=arguments))
 
     def _start_root(self, request: requests.StartRoot, reply_to: ReplyTo) -> None:
         shard = self._shard
-        if (existing := shard.tables.root_id(request.namespace, request.key)) is not None:
+        if (existing := shard.tables.root_id(request.root.namespace, request.root.key)) is not None:
             self._answer_repeated_start(existing, reply_to)
             return
         actor = starting.new_root(shard, request)
         shard.tickets.issue(reply_to, actor.head.id, request.settle)
-        starting.start_root(actor, request)
+        starting.start_root(actor, request.root)
 
     def _send(self, request: requests.Send, reply_to: ReplyTo | None) -> None:
         shard, message = self._shard, request.message
@@ -306,8 +306,10 @@ class Desk:
         if callers.take_turn(shard.store, once.caller, once.number, shard.clock()):
             _HANDLERS[type(request)](self, request, reply_to)
         elif isinstance(request, requests.StartRoot):
-            if shard.tables.root_id(request.namespace, request.key) is None:
-                raise NotFound(f"the start of {request.key!r} was refused, or it has been purged")
+            if shard.tables.root_id(request.root.namespace, request.root.key) is None:
+                raise NotFound(
+                    f"the start of {request.root.key!r} was refused, or it has been purged"
+                )
             self._start_root(request, reply_to)
         elif isinstance(request, requests.Command):
             self._answer_later(reply_to, self._receipt, request.actor)
@@ -339,7 +341,7 @@ class Desk:
             self._answer_later(reply_to, lambda: None)
 
     def _remember(self, request: requests.Remember, reply_to: ReplyTo | None) -> None:
-        self._shard.tables.put_fact(*request)
+        self._shard.tables.put_fact(request.name, request.value)
         self._answer_later(reply_to, lambda: None)
 
     def _rebind(self, _: requests.Rebind, reply_to: ReplyTo | None) -> None:
@@ -356,10 +358,10 @@ class Desk:
         self._answer_later(reply_to, self._shard.stats)
 
     def _began(self, request: requests.Began, _: None) -> None:
-        self._shard.flights.began(*request)
+        self._shard.flights.began(request.flight, request.time)
 
     def _landed(self, request: requests.Landed, _: None) -> None:
-        self._shard.flights.landed(*request)
+        self._shard.flights.landed(request.flight, request.outcome)
 
 
 def _raise(error: Exception) -> None:

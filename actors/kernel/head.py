@@ -1,13 +1,14 @@
 """The kernel's own state of one actor: enough to supervise it without running its code."""
 
-from dataclasses import dataclass, field, fields
-from operator import attrgetter
-from typing import Final, NamedTuple
+from typing import Final
+
+from msgspec import Struct, field
 
 from cuebook.journal.behaviour import View
-from cuebook.journal.codec import Packed, pack, unpack
+from cuebook.journal.codec import Packed
 from cuebook.journal.effects import Restart
-from cuebook.journal.outcomes import Failure, Status
+from cuebook.journal.outcomes import CANCELLED, DONE, FAILED, TIMED_OUT, Failure
+from cuebook.journal.packing import Record, unpacker
 
 # A run's phases. It ends well by LIVE, CLOSING, ENDED, and aborts by way of DRAINING and CLEANUP.
 LIVE: Final = 0
@@ -28,15 +29,16 @@ UNBOUND: Final = 6  # no such action is registered
 # The two queues of held mail.
 RESULTS: Final = 0
 SIGNALS: Final = 1
+NONE_HELD: Final = (0, 0)
 
 NO_VIEW = View()
 
 DETACHED_CHILD: Final = "DETACHED"
 _MOST_TROUBLED = 5
-_ENDING_BY_KIND = {"cancelled": Status.CANCELLED, "timed_out": Status.TIMED_OUT}
+_ENDING_BY_KIND = {"cancelled": CANCELLED, "timed_out": TIMED_OUT}
 
 
-class Op(NamedTuple):
+class Op(Record):
     kind: int
     ref: int = 0
     """A child's id, or when a timer or back-off is due."""
@@ -50,8 +52,7 @@ class Op(NamedTuple):
     """Equals `Head.wait_mark` if the evicted behaviour waits for this op."""
 
 
-@dataclass(slots=True)
-class Head:
+class Head(Struct, array_like=True, gc=False):
     """Rewritten by each commit that touches the actor, so nothing in it grows with the work.
 
     Fields are stored by position: add new ones at the end, with a default.
@@ -119,9 +120,10 @@ class Head:
     stuck: str | None = None
     """Why the behaviour cannot be run."""
 
+    held: tuple[int, ...] = NONE_HELD
+    """How much mail is held, by queue."""
     held_first: tuple[int, ...] = (0, 0)
     """By queue: the number of its oldest mail."""
-    held_next: tuple[int, ...] = (0, 0)
     seen: tuple[bytes, ...] = ()
     """Hashes of the first few event ids. The others have rows of their own."""
     seen_spilled: bool = False
@@ -167,17 +169,14 @@ class Head:
             return f"{wait}; {failed} will be tried again"
         return wait
 
-    def held(self, queue: int) -> int:
-        return self.held_next[queue] - self.held_first[queue]
-
     def count_child(self, how: str) -> None:
         self.children_gone[how] = self.children_gone.get(how, 0) + 1
 
     def count_report(self, child: int, failure: Failure | None) -> None:
         """So that a wide fan-out can be summed up without reading its children."""
-        ending = _ENDING_BY_KIND.get(failure.kind, Status.FAILED) if failure else Status.DONE
+        ending = _ENDING_BY_KIND.get(failure.kind, FAILED) if failure else DONE
         self.count_child(ending)
-        troubled = failure is not None and ending != Status.CANCELLED
+        troubled = failure is not None and ending != CANCELLED
         if troubled and len(self.troubled_children) < _MOST_TROUBLED:
             self.troubled_children += (child,)
 
@@ -186,21 +185,4 @@ def _some(count: int, one: str, many: str) -> str:
     return f"{count} {one if count == 1 else many}" if count else ""
 
 
-_field_values = attrgetter(*(each.name for each in fields(Head)))
-
-
-def pack_head(head: Head) -> bytes:
-    return pack(_field_values(head))
-
-
-def unpack_head(data: bytes) -> Head:
-    head = Head(*unpack(data))
-    head.view = View(*head.view)
-    head.failure = head.failure and Failure(*head.failure)
-    head.restart = head.restart and Restart(*head.restart)
-    if head.cleanup_errors:
-        head.cleanup_errors = tuple(map(Failure._make, head.cleanup_errors))
-    for number, op in head.ops.items():
-        head.ops[number] = Op(*op)
-    head.open_counts = list(head.open_counts)
-    return head
+unpack_head = unpacker(Head)

@@ -17,6 +17,11 @@ class EventLog:
 
     def __init__(self) -> None:
         self._pending: list[tuple[int, str, dict[str, Any]]] = []
+        self.is_verbose = False
+        """Whether routine events may be wanted, so that they cost nothing if they are not."""
+
+    def begin_batch(self) -> None:
+        self.is_verbose = is_logged(logging.INFO)
 
     def event(self, level: int, name: str, head: Head, **details: Any) -> None:
         if is_logged(level):

@@ -1,37 +1,39 @@
-"""The kernel's own mail. It is as durable as any message, but only its outcome is journaled."""
+"""The kernel's own mail. It is as durable as any message, but only its outcome is journaled.
 
-from typing import Any, NamedTuple
+The tags are stored: never change or reuse one.
+"""
 
-from cuebook.journal.codec import Packed, pack, unpack
-from cuebook.journal.entries import RECORDS, RecordTypes
+from cuebook.journal.codec import Packed
+from cuebook.journal.messages import Late, Message
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import Record, pack, unpacker
 
 
-class Cancel(NamedTuple):
+class Cancel(Record, tag=64):
     reason: Packed | None = None
     text: str = ""
     """The reason in words, for the error."""
     from_parent: bool = False
 
 
-class Terminate(NamedTuple):
+class Terminate(Record, tag=65):
     dismiss_failure: bool = False
     """Also relabel an actor that has ended `FAILED` as `CANCELLED`."""
 
 
-class Suspend(NamedTuple):
+class Suspend(Record, tag=66):
     pass
 
 
-class Resume(NamedTuple):
+class Resume(Record, tag=67):
     pass
 
 
-class Redrive(NamedTuple):
+class Redrive(Record, tag=68):
     """Try parked actions again, here and in bound descendants."""
 
 
-class Recover(NamedTuple):
+class Recover(Record):
     """Start again whatever only memory knew of, for the ops after this one.
 
     It is never stored. Each opening sends it afresh, behind the results that are in the mail.
@@ -40,12 +42,12 @@ class Recover(NamedTuple):
     after_op: int = 0
 
 
-class Alarm(NamedTuple):
+class Alarm(Record, tag=70):
     op: int
     due: int
 
 
-class Attempted(NamedTuple):
+class Attempted(Record, tag=71):
     """One attempt at an action has ended."""
 
     op: int
@@ -56,45 +58,29 @@ class Attempted(NamedTuple):
     park: bool = False
 
 
-class Sweep(NamedTuple):
+class Sweep(Record, tag=72):
     """The next slice of a walk over the open ops."""
 
     purpose: str
     after_op: int
 
 
-class Release(NamedTuple):
+class Release(Record, tag=73):
     """Go on: with waking the behaviour, with giving it held mail, or with ending."""
 
 
-class NextRun(NamedTuple):
+class NextRun(Record, tag=74):
     pass
 
 
 Control = Cancel | Terminate | Suspend | Resume | Redrive
 
-# The tags are stored: never change or reuse one.
-MAIL = RecordTypes(
-    RECORDS.types
-    | {
-        64: Cancel,
-        65: Terminate,
-        66: Suspend,
-        67: Resume,
-        68: Redrive,
-        70: Alarm,
-        71: Attempted,
-        72: Sweep,
-        73: Release,
-        74: NextRun,
-    }
-)
+Stored = Message | Late | Control | Alarm | Attempted | Sweep | Release | NextRun
+"""All that a mailbox can keep in the store."""
 
 
 def pack_mail(actor: int, message: object) -> bytes:
-    return pack((actor, MAIL.tags[type(message)], message))
+    return pack((actor, message))
 
 
-def unpack_mail(data: bytes) -> tuple[int, Any]:
-    actor, tag, fields = unpack(data)
-    return actor, MAIL.build(tag, fields)
+unpack_mail = unpacker(tuple[int, Stored])

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from threading import Lock
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from cuebook.actors.kernel.head import Head, Op
 from cuebook.actors.kernel.mail import Attempted
 from cuebook.journal.behaviour import Program
 from cuebook.journal.codec import Packed
 from cuebook.journal.effects import StartChild
+from cuebook.journal.packing import Record
 
 if TYPE_CHECKING:
     from cuebook.actors.kernel.tickets import Ticket
@@ -43,7 +44,7 @@ class Envelope(Protocol):
     """A `ReplyTo`, or `None`."""
 
 
-class Pinned(NamedTuple):
+class Pinned(Record):
     """Code by its hash, with whatever the store may not have yet."""
 
     code: bytes

@@ -6,7 +6,8 @@ commit that sends it and never touches the store. What is left at a commit is wr
 """
 
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from itertools import islice
+from typing import TYPE_CHECKING
 
 from cuebook.actors.kernel.mail import Recover, pack_mail, unpack_mail
 from cuebook.actors.kernel.tables import MAILBOXES, two
@@ -25,24 +26,21 @@ _WORK_TO_VISIT_EVERY_LANE = 2048
 LONG_TURN_WORK = 64
 
 
-class Mail:
-    __slots__ = ("actor", "cause", "message", "row")
+Mail = tuple["Resident", Ticket | None, object]
+"""To whom, the request that caused it, and the message."""
 
-    def __init__(self, actor: int, message: Any, cause: Ticket | None) -> None:
-        self.actor = actor
-        self.message = message
-        """`None` once it is handled."""
-        self.cause = cause
-        self.row: bytes | None = None
+_NOT_STORED = b""
 
 
 class Post:
     def __init__(self, shard: "Shard") -> None:
         self._shard = shard
         self._tickets = shard.tickets
-        self._lanes: dict[int, deque[Resident]] = {}  # by root; an actor stands once per mail
+        # All by root. A lane's oldest mail is in the store, and the rest is this commit's.
+        self._lanes: dict[int, deque[Mail]] = {}
+        self._rows: dict[int, deque[bytes]] = {}
+        self._grown: dict[int, deque[Mail]] = {}
         self._ready: deque[int] = deque()
-        self._unsaved: list[Mail] = []
         self._next_row = 0
         self.work = 0
 
@@ -58,89 +56,93 @@ class Post:
         return root in self._lanes
 
     def restore(self) -> None:
-        rows = list(self._shard.tables.rows(MAILBOXES, salvage=True))
+        """Before anything is sent."""
+        shard = self._shard
+        rows = list(shard.tables.rows(MAILBOXES, salvage=True))
         for row, data in rows:
             self._next_row = int.from_bytes(row[1:9]) + 1
             if data is DAMAGED:  # Its other mail must not be handled as if none were missing.
                 lost = StoreDamaged("a message to it is damaged in the store")
-                self._shard.quarantine(int.from_bytes(row[9:]), lost)
+                shard.quarantine(int.from_bytes(row[9:]), lost)
         for row, data in rows:
-            if data is not DAMAGED:
-                mail = Mail(*unpack_mail(data), None)
-                mail.row = row
-                self._route(mail)
+            if data is DAMAGED:
+                continue
+            actor_id, message = unpack_mail(data)
+            try:
+                actor = shard.residents.get(actor_id)
+            except StoreDamaged:
+                continue
+            if actor is None:
+                shard.store.delete(row)
+            else:
+                self.send(actor, message)
+                self._rows.setdefault(actor.head.root, deque()).append(row)
 
     def send(self, actor: "Resident", message: object) -> None:
-        mail = Mail(actor.head.id, message, self._tickets.extend())
-        self._unsaved.append(mail)
-        self._enqueue(actor, mail)
-
-    def send_to(self, actor_id: int, message: object) -> None:
-        mail = Mail(actor_id, message, None)
-        self._unsaved.append(mail)
-        if self._route(mail):
-            mail.cause = self._tickets.extend()
-
-    def run(self) -> None:
-        """Handle a commit's worth of mail."""
-        self.work = 0
-        unvisited = len(self._ready)
-        while self._ready and self.work < (
-            _WORK_TO_VISIT_EVERY_LANE if unvisited > 0 else _WORK_PER_COMMIT
-        ):
-            unvisited -= 1
-            root = self._ready.popleft()
-            lane = self._lanes[root]
-            self._visit(lane)
-            if lane:
-                self._ready.append(root)
-            else:
-                del self._lanes[root]
-
-    def save(self) -> None:
-        for mail in self._unsaved:
-            if mail.message is not None and type(mail.message) is not Recover:
-                mail.row = two(MAILBOXES, self._next_row, mail.actor)
-                self._next_row += 1
-                self._shard.store.put(mail.row, pack_mail(mail.actor, mail.message))
-        self._unsaved.clear()
-
-    def _visit(self, lane: deque["Resident"]) -> None:
-        tickets, until = self._tickets, self.work + _WORK_PER_VISIT
-        while lane and self.work < until:
-            self.work += 1
-            actor = lane.popleft()
-            mail = actor.actor_inbox.popleft()
-            tickets.cause = cause = mail.cause
-            actor.on_receive(mail.message)
-            if cause is not None:
-                tickets.done(cause)
-            self._discard(mail)
-        tickets.cause = None
-        # Whatever lasts until the commit brings Python's next collection nearer.
-        while self._unsaved and self._unsaved[-1].message is None:
-            self._unsaved.pop()
-
-    def _route(self, mail: Mail) -> bool:
-        try:
-            actor = self._shard.residents.get(mail.actor)
-        except StoreDamaged:
-            return False  # The mail stays in the store, for when the actor has been restored.
-        if actor is None:
-            self._discard(mail)
-            return False
-        self._enqueue(actor, mail)
-        return True
-
-    def _enqueue(self, actor: "Resident", mail: Mail) -> None:
-        actor.actor_inbox.append(mail)
+        if (cause := self._tickets.cause) is not None:
+            cause.open += 1
         root = actor.head.root
         if (lane := self._lanes.get(root)) is None:
             self._lanes[root] = lane = deque()
             self._ready.append(root)
-        lane.append(actor)
+        self._grown[root] = lane
+        lane.append((actor, cause, message))
+        actor.actor_inbox.append(message)
 
-    def _discard(self, mail: Mail) -> None:
-        mail.message = None
-        if mail.row is not None:
-            self._shard.store.delete(mail.row)
+    def send_to(self, actor_id: int, message: object) -> None:
+        try:
+            actor = self._shard.residents.get(actor_id)
+        except StoreDamaged:  # The mail waits in the store, for when the actor has been restored.
+            self._store(actor_id, message)
+            return
+        if actor is not None:
+            self.send(actor, message)
+
+    def run(self) -> None:
+        """Handle a commit's worth of mail."""
+        self.work = 0
+        ready, unvisited = self._ready, len(self._ready)
+        while ready and self.work < (
+            _WORK_TO_VISIT_EVERY_LANE if unvisited > 0 else _WORK_PER_COMMIT
+        ):
+            unvisited -= 1
+            if self._visit(root := ready.popleft()):
+                ready.append(root)
+        self._tickets.cause = None
+
+    def save(self) -> None:
+        for root, lane in self._grown.items():
+            rows = self._rows.setdefault(root, deque())
+            newest = list(islice(reversed(lane), len(lane) - len(rows)))
+            for actor, _, message in reversed(newest):
+                rows.append(self._store(actor.head.id, message))
+        self._grown.clear()
+
+    def _visit(self, root: int) -> bool:
+        """Say whether the lane has mail left."""
+        lane, rows = self._lanes[root], self._rows.get(root)
+        tickets, until = self._tickets, self.work + _WORK_PER_VISIT
+        while lane:
+            if self.work >= until:
+                return True
+            self.work += 1
+            actor, cause, _ = lane.popleft()
+            tickets.cause = cause
+            actor.on_receive(actor.actor_inbox.popleft())
+            if cause is not None:
+                tickets.done(cause)
+            if rows and (row := rows.popleft()) != _NOT_STORED:
+                self._shard.store.delete(row)
+        del self._lanes[root]
+        self._grown.pop(root, None)
+        if rows is not None:
+            del self._rows[root]
+        return False
+
+    def _store(self, actor_id: int, message: object) -> bytes:
+        if type(message) is Recover:
+            return _NOT_STORED
+        row = two(MAILBOXES, self._next_row, actor_id)
+        self._next_row += 1
+        self._shard.store.put(row, pack_mail(actor_id, message))
+        return row

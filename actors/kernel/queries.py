@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import astuple
+
 from cuebook.actors.kernel import requests
 from cuebook.actors.kernel.errors import NotFound
 from cuebook.actors.kernel.head import Head
@@ -36,7 +38,7 @@ class Queries:
         }
 
     def answer(self, query: Query) -> Any:
-        return self._handlers[type(query)](*query)
+        return self._handlers[type(query)](*astuple(query))
 
     @cached_property
     def signer(self) -> Signer:

@@ -5,15 +5,17 @@ Waking an evicted actor, recovering from a crash and `cuebook replay` all come t
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
-from typing import get_args
+from typing import Any, get_args
+
+from msgspec.structs import asdict, replace
 
 from cuebook.actors.kernel.post import LONG_TURN_WORK
 from cuebook.journal.behaviour import Behaviour, Program
-from cuebook.journal.codec import unpack
 from cuebook.journal.effects import Effect
-from cuebook.journal.entries import RECORDS, Entry, FlatEntry, build_entry, flatten_entry
+from cuebook.journal.entries import Entry, unpack_entry
 from cuebook.journal.errors import CuebookError, StoreDamaged
 from cuebook.journal.messages import Continue, Message, Start
+from cuebook.journal.packing import pack
 
 _FOR_BEHAVIOURS = frozenset(get_args(Message))
 
@@ -56,12 +58,28 @@ class Replay:
         self.behaviour = behaviour
 
     def step(self) -> Entry:
-        return build_entry(self._feed()[0])
+        data = next(self._page, None)
+        if data is None:
+            self._page = iter(self._read(self.position))
+            if (data := next(self._page, None)) is None:
+                raise StoreDamaged(f"message {self.position} is missing from the history")
+        entry = unpack_entry(data)
+        message: Any = entry.message
+        if type(message) is Start:
+            self.close()
+            if runs_code(message, entry.time):
+                self.behaviour = self._program_for(message).behaviour()
+        if self.behaviour is not None and type(message) in _FOR_BEHAVIOURS:
+            replayed = self.behaviour.handle(message, entry.time)
+            if replayed != entry.effects:
+                self._compare(entry.effects, replayed)
+        self.position += 1
+        return entry
 
     def advance(self, end: int, work: int) -> bool:
         """Replay towards `end` for about `work` messages, and say whether it was reached."""
         while self.position < end and work > 0:
-            work -= LONG_TURN_WORK if self._feed()[1] is Continue else 1
+            work -= LONG_TURN_WORK if type(self.step().message) is Continue else 1
         return self.position == end
 
     def close(self) -> None:
@@ -69,40 +87,19 @@ class Replay:
             self.behaviour.close()
             self.behaviour = None
 
-    def _feed(self) -> tuple[FlatEntry, type]:
-        """Recorded effects are built only if they differ, since that is most of reading one."""
-        data = next(self._page, None)
-        if data is None:
-            self._page = iter(self._read(self.position))
-            if (data := next(self._page, None)) is None:
-                raise StoreDamaged(f"message {self.position} is missing from the history")
-        flat = unpack(data)
-        time, message = flat[0], RECORDS.build(flat[1], flat[2])
-        kind = type(message)
-        if kind is Start:
-            self.close()
-            if runs_code(message, time):
-                self.behaviour = self._program_for(message).behaviour()
-        if self.behaviour is not None and kind in _FOR_BEHAVIOURS:
-            replayed = self.behaviour.handle(message, time)
-            if flatten_entry(time, message, replayed) != [*flat]:
-                self._compare(build_entry(flat).effects, replayed)
-        self.position += 1
-        return flat, kind
-
     def _compare(self, recorded: Sequence[Effect], replayed: Sequence[Effect]) -> None:
         for old, new in zip_longest(recorded, replayed):
             if type(old) is not type(new) or self._substance(old) != self._substance(new):
                 raise Divergence(self.position, old, new)
 
-    def _substance(self, effect: Effect) -> list[object]:
+    def _substance(self, effect: Effect) -> bytes:
         """Places in the source do not count, so that code which has only moved still agrees."""
-        fields = effect._asdict()
+        fields = asdict(effect)
         fields.pop("line", None)
         if (failure := fields.get("failure")) is not None:
             message = failure.message if self._exact_errors else ""
-            fields["failure"] = failure._replace(trace="", message=message)
-        return list(fields.values())
+            fields["failure"] = replace(failure, trace="", message=message)
+        return pack(fields)
 
 
 def runs_code(start: Start, time: int) -> bool:

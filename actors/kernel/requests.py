@@ -14,9 +14,10 @@ from cuebook.journal.behaviour import View
 from cuebook.journal.codec import Packed
 from cuebook.journal.messages import ChannelValue, Signal
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import Record
 
 
-class Summary(NamedTuple):
+class Summary(Record):
     """An actor as of one commit."""
 
     id: int
@@ -76,7 +77,7 @@ def summarise(head: Head) -> Summary:
     )
 
 
-class Receipt(NamedTuple):
+class Receipt(Record):
     """The answer to `StartRoot`, `Send`, `Command` and `FireTimer`."""
 
     summary: Summary
@@ -87,8 +88,9 @@ class Receipt(NamedTuple):
     """If the key was in use: the `args` and `kwargs` that it was started with."""
 
 
-class StartRoot(NamedTuple):
-    pinned: Pinned
+class NewRoot(Record):
+    """All that a caller says of a start, but for the code."""
+
     namespace: str
     key: str
     placement: int
@@ -96,22 +98,27 @@ class StartRoot(NamedTuple):
     kwargs: Packed
     timeout_ns: int | None
     annotations: dict[str, str]
+
+
+class StartRoot(Record):
+    pinned: Pinned
+    root: NewRoot
     settle: bool = False
 
 
-class Send(NamedTuple):
+class Send(Record):
     actor: int
     message: Signal | ChannelValue
     settle: bool
 
 
-class Command(NamedTuple):
+class Command(Record):
     actor: int
     control: Control
     settle: bool = False
 
 
-class SendByToken(NamedTuple):
+class SendByToken(Record):
     """A value for the channel that a token names. Answers as `Send` does."""
 
     token: str
@@ -119,19 +126,19 @@ class SendByToken(NamedTuple):
     value: Packed
 
 
-class AwaitEnd(NamedTuple):
+class AwaitEnd(Record):
     """Answers with a `Summary` when the actor has ended."""
 
     actor: int
 
 
-class Purge(NamedTuple):
+class Purge(Record):
     """Answers once the whole tree is deleted."""
 
     actor: int
 
 
-class PurgeEnded(NamedTuple):
+class PurgeEnded(Record):
     """Purge some trees that ended that long ago. Answers with `Purged` when they are gone."""
 
     age_ns: int
@@ -145,7 +152,7 @@ class Purged(NamedTuple):
     """Ask again with this; `None` at the end."""
 
 
-class Once(NamedTuple):
+class Once(Record):
     """A request from another process, which may arrive again. See `callers.py`."""
 
     caller: bytes
@@ -158,9 +165,10 @@ def payload_bytes(request: object) -> int:
     if type(request) is StartRoot:
         pinned = request.pinned
         source = b"" if pinned.registered_as else pinned.blobs.get(pinned.code, b"")
-        return len(request.args) + len(request.kwargs) + len(source)
+        return len(request.root.args) + len(request.root.kwargs) + len(source)
     if type(request) is Send:
-        return len(request.message[2])
+        message = request.message
+        return len(message.data if isinstance(message, Signal) else message.value)
     if type(request) is SendByToken:
         return len(request.value)
     if type(request) is Command:
@@ -168,24 +176,24 @@ def payload_bytes(request: object) -> int:
     return payload_bytes(request.request) if type(request) is Once else 0
 
 
-class Remember(NamedTuple):
+class Remember(Record):
     """Store one of the store's few global facts."""
 
     name: str
     value: Any
 
 
-class Rebind(NamedTuple):
+class Rebind(Record):
     """More actions have been registered."""
 
 
-class AwaitIdle(NamedTuple):
+class AwaitIdle(Record):
     """Answers, once nothing is left to do now, with when the next timer is due, or `None`."""
 
     actions_too: bool
 
 
-class FireTimer(NamedTuple):
+class FireTimer(Record):
     """For a shard whose timers fire only when asked. Answers `None` if it was not fired."""
 
     timer: Timer
@@ -203,18 +211,18 @@ class Stats(NamedTuple):
     recent_commit_ns: list[int]
 
 
-class GetStats(NamedTuple):
+class GetStats(Record):
     """Answers with `Stats`."""
 
 
-class Began(NamedTuple):
+class Began(Record):
     """From the action runner."""
 
     flight: Flight
     time: int
 
 
-class Landed(NamedTuple):
+class Landed(Record):
     """From the action runner."""
 
     flight: Flight
@@ -224,32 +232,32 @@ class Landed(NamedTuple):
 # Queries change nothing, so a reader beside the owner can answer them too.
 
 
-class Find(NamedTuple):
+class Find(Record):
     """Answers with a `Summary`."""
 
     namespace: str
     key: str
 
 
-class Describe(NamedTuple):
+class Describe(Record):
     """Answers with a `Summary`."""
 
     actor: int
 
 
-class TreeHasEnded(NamedTuple):
+class TreeHasEnded(Record):
     """Answers whether a root, and every detached member of its tree, has ended."""
 
     root: int
 
 
-class Redeem(NamedTuple):
+class Redeem(Record):
     """Answers with the `Summary` of the actor that a workflow token names."""
 
     token: str
 
 
-class GetTokens(NamedTuple):
+class GetTokens(Record):
     """Answers with the actor's token, and a dict of its channels' tokens."""
 
     actor: int
@@ -263,7 +271,7 @@ class Page(NamedTuple):
     """Ask again with this; `None` at the end."""
 
 
-class ListRoots(NamedTuple):
+class ListRoots(Record):
     """Answers with a `Page`, in start order."""
 
     statuses: tuple[str, ...] | None
@@ -272,7 +280,7 @@ class ListRoots(NamedTuple):
     after: int = 0
 
 
-class ListChildren(NamedTuple):
+class ListChildren(Record):
     """Answers with a `Page`, in start order."""
 
     actor: int
@@ -280,26 +288,26 @@ class ListChildren(NamedTuple):
     after: int = 0
 
 
-class ReadHistory(NamedTuple):
+class ReadHistory(Record):
     """Answers with some packed entries from `position` on; with none at the end."""
 
     actor: int
     position: int
 
 
-class ReadCode(NamedTuple):
+class ReadCode(Record):
     """Answers with the pinned code that has this hash."""
 
     code: bytes
 
 
-class Recall(NamedTuple):
+class Recall(Record):
     """Answers with what `Remember` stored, or `None`."""
 
     name: str
 
 
-class DueTimers(NamedTuple):
+class DueTimers(Record):
     """Answers with every `Timer` due by `time`, earliest first."""
 
     time: int

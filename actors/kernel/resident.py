@@ -8,15 +8,14 @@ import pykka
 
 from cuebook.actors.kernel import calls, delivery, mail, supervision, turns
 from cuebook.actors.kernel.head import BACKOFF, CHILD, TIMER, Head
-from cuebook.actors.kernel.post import Mail
 from cuebook.actors.kernel.replay import Replay
 from cuebook.actors.kernel.timers import DEADLINE, GRACE
 from cuebook.journal import messages
 from cuebook.journal.behaviour import Behaviour
 from cuebook.journal.effects import Effect
-from cuebook.journal.entries import pack_entry
 from cuebook.journal.messages import Mark, Message
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import pack
 
 if TYPE_CHECKING:
     from cuebook.actors.kernel.shard import Shard
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 _BEGIN_A_RUN = (messages.Start, mail.NextRun)  # which checks the deadline itself
 
 
-class Mailbox(deque[Mail]):
+class Mailbox(deque[object]):
     """Mail that has been sent and not handled. `Post` makes it durable at each commit."""
 
     __slots__ = ()
@@ -79,29 +78,30 @@ class Resident(pykka.Actor):
         shard, head = self.shard, self.head
         shard.suspect = head.id
         shard.residents.touched[head.id] = self
-        if (now := shard.clock()) < head.time:
-            now = head.time
-        self.now = now
-        kind = type(message)
-        expired = head.deadline is not None and now >= head.deadline
-        if expired and head.has_future and kind not in _BEGIN_A_RUN:
+        now = shard.clock()
+        self.now = now if now > head.time else head.time
+        if head.deadline is not None and self._is_overdue(head.deadline, message):
             supervision.expire(self)
-        _HANDLERS[kind](self, message)
+        _HANDLERS[type(message)](self, message)
 
     def journal(self, message: Message | Mark, effects: Sequence[Effect] = ()) -> None:
-        head = self.head
-        self.shard.store.append(head.id, head.position, pack_entry(self.now, message, effects))
+        head, now = self.head, self.now
+        self.shard.store.append(head.id, head.position, pack((now, message, effects)))
         head.position += 1
-        head.time = self.now
+        head.time = now
 
     def sleep(self) -> None:
         """Drop the behaviour. The history can rebuild it."""
         if self.behaviour is not None:
             self.behaviour.close()
+            self.behaviour = None
         if self.waking is not None:
             self.waking.close()
-        self.behaviour = self.waking = None
+            self.waking = None
         self.replay_work = 0
+
+    def _is_overdue(self, deadline: int, message: object) -> bool:
+        return self.now >= deadline and self.head.has_future and type(message) not in _BEGIN_A_RUN
 
 
 def _on_resolved(actor: Resident, message: messages.Resolved) -> None:
@@ -112,9 +112,11 @@ def _on_resolved(actor: Resident, message: messages.Resolved) -> None:
 
 
 def _on_note(actor: Resident, note: messages.Note) -> None:
-    op = None if note.op is None else actor.shard.tables.op(actor.head, note.op)
-    if note.op is None or (op is not None and op.kind == CHILD):
-        delivery.offer(actor, note)
+    if note.op is not None:
+        op = actor.shard.tables.op(actor.head, note.op)
+        if op is None or op.kind != CHILD:
+            return
+    delivery.offer(actor, note)
 
 
 def _on_alarm(actor: Resident, alarm: mail.Alarm) -> None:

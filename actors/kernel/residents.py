@@ -8,11 +8,11 @@ An idle actor that is cheap to replay counts several times its size. Keeping it 
 Python's collector stops the whole application for as long as it takes to walk all that is kept.
 """
 
-from collections import Counter, OrderedDict
+from collections import OrderedDict, defaultdict
 from typing import TYPE_CHECKING
 
 from cuebook.actors.kernel.errors import NotFound
-from cuebook.actors.kernel.head import ACTION, DRAINING, ENDED, LIVE, RESULTS, UNBOUND, Head
+from cuebook.actors.kernel.head import ACTION, ENDED, LIVE, RESULTS, Head
 from cuebook.actors.kernel.resident import Resident
 from cuebook.journal.errors import StoreDamaged
 
@@ -34,9 +34,10 @@ class Residents:
         self._bytes = 0
         self.touched: dict[int, Resident] = {}
         """Those whose heads the next commit must write."""
+        self._done: list[Resident] = []  # Nothing is left for them to do after this commit.
         next_id, counts = self._tables.fact("census") or (1, {})
         self._next_id: int = next_id
-        self.counts: Counter[str] = Counter(counts)
+        self.counts: dict[str, int] = defaultdict(int, counts)
         """Of all actors in the store, by status."""
         self._saved_census = self._next_id, dict(counts)
 
@@ -90,22 +91,24 @@ class Residents:
                 if head.position >= head.snapshot_due:
                     self._snapshot(actor, behaviour.snapshot())
                 size += behaviour.held_bytes()
+            tables.save_head(head, self.counts)
+            if head.phase == ENDED and not actor.actor_inbox:
+                self._done.append(actor)
+                continue
             if actor.replay_work < _CHEAP_REPLAY_WORK and not head.open_counts[ACTION]:
                 size *= _WEIGHT_WHEN_CHEAP
             self._count(actor, size if size < largest else largest)
             actor.reprieves = actor.replay_work // _WORK_PER_REPRIEVE
             self._actors.move_to_end(head.id)
-            tables.save_head(head, _needs_recovery(head), self.counts)
         if (census := (self._next_id, dict(self.counts))) != self._saved_census:
             self._tables.put_fact("census", census)
             self._saved_census = census
 
     def evict(self) -> None:
         """After a commit. What it writes can wait for the next one, or be lost."""
-        touched, self.touched = self.touched, {}
-        for actor in touched.values():
-            if actor.head.phase == ENDED and not actor.actor_inbox:
-                self.drop(actor)
+        self.touched = {}
+        while self._done:
+            self.drop(self._done.pop())
         for _ in range(len(self._actors)):
             if self._bytes <= self._shard.limits.resident_bytes:
                 break
@@ -145,7 +148,7 @@ class Residents:
     def _note_wait(self, actor: Resident) -> None:
         head = actor.head
         self._shard.suspect = head.id
-        if actor.behaviour is None or head.phase != LIVE or head.held(RESULTS):
+        if actor.behaviour is None or head.phase != LIVE or head.held[RESULTS]:
             return
         if sum(head.open_counts) < 2 or (wait := actor.behaviour.wait()) is None:
             return
@@ -154,9 +157,4 @@ class Residents:
         for number in wait.ops:
             if (op := self._tables.op(head, number)) is not None:
                 self._tables.change_op(head, number, op, wait_mark=head.wait_mark)
-        self._tables.save_head(head, head.listed_awake, self.counts)
-
-
-def _needs_recovery(head: Head) -> bool:
-    counts = head.open_counts
-    return bool(counts[ACTION] or counts[UNBOUND] or head.stuck or head.phase == DRAINING)
+        self._tables.save_head(head, self.counts)

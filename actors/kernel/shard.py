@@ -149,6 +149,7 @@ class Shard:
     def _work(self) -> None:
         intake = _INTAKE if self.post.busy_trees < _CROWDED_TREES else _INTAKE_WHEN_CROWDED
         self.suspect = 0
+        self.log.begin_batch()
         self.desk.take(intake)
         now = self.clock()
         self.flights.expire(now)

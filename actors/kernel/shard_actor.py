@@ -8,6 +8,7 @@ from time import monotonic, sleep
 from typing import Any, NamedTuple
 
 import pykka
+from msgspec import Struct
 
 from cuebook.actors.kernel.errors import SystemClosed
 from cuebook.actors.kernel.ports import ReplyTo, fail
@@ -31,7 +32,7 @@ class _ThisThread(local):
 this_thread = _ThisThread()
 
 
-class Letter(NamedTuple):
+class Letter(Struct):
     message: Any
     reply_to: ReplyTo | None
 

@@ -4,7 +4,7 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, DETACHED_CHILD, Head, Op
-from cuebook.actors.kernel.requests import StartRoot
+from cuebook.actors.kernel.requests import NewRoot, StartRoot
 from cuebook.actors.kernel.tables import DETACHED, LATEST_TIME, two
 from cuebook.actors.kernel.timers import DEADLINE
 from cuebook.journal.codec import Packed
@@ -23,15 +23,15 @@ _SOURCE_BYTES_PER_WORK = 64  # Compiling this much takes about as long as handli
 
 
 def new_root(shard: "Shard", request: StartRoot) -> "Resident":
-    pinned, now = request.pinned, shard.clock()
+    pinned, root, now = request.pinned, request.root, shard.clock()
     program = shard.code.keep(pinned)
     actor_id = shard.residents.new_id()
     head = Head(
         actor_id,
-        request.key,
-        request.namespace,
-        request.annotations,
-        request.placement,
+        root.key,
+        root.namespace,
+        root.annotations,
+        root.placement,
         actor_id,
         now,
         program.language,
@@ -40,16 +40,16 @@ def new_root(shard: "Shard", request: StartRoot) -> "Resident":
         pinned.catalogue,
         pinned.registered_as,
     )
-    if request.timeout_ns is not None:
-        head.deadline, head.deadline_set_by = min(now + request.timeout_ns, LATEST_TIME), head.key
+    if root.timeout_ns is not None:
+        head.deadline, head.deadline_set_by = min(now + root.timeout_ns, LATEST_TIME), head.key
         head.has_deadline_timer = True
         arm_deadline(shard, head)
     shard.tables.put_root_id(head)
     return shard.residents.add(head)
 
 
-def start_root(actor: "Resident", request: StartRoot) -> None:
-    start = _start(actor.head, actor.shard.randomness(16), request.args, request.kwargs)
+def start_root(actor: "Resident", root: NewRoot) -> None:
+    start = _start(actor.head, actor.shard.randomness(16), root.args, root.kwargs)
     actor.shard.post.send(actor, start)
 
 
@@ -106,7 +106,7 @@ def _child_head(actor: "Resident", child: StartChild) -> Head:
         pinned = shard.code.link(parent.catalogue, child)
         program = shard.code.keep(pinned)
         language, name = program.language, program.name
-        code, catalogue, registered_as = pinned[:3]
+        code, catalogue, registered_as = pinned.code, pinned.catalogue, pinned.registered_as
     key = child_key_under(child_prefix(parent.placement, parent.id, parent.run), child.op)
     # Cleanup is free of the deadline, which may be the very reason that it runs.
     deadline = None if parent.phase == CLEANUP else parent.deadline

@@ -23,6 +23,7 @@ from cuebook.actors.kernel.head import (
     DRAINING,
     ENDED,
     LIVE,
+    NONE_HELD,
     PARKED,
     RESULTS,
     SIGNALS,
@@ -35,7 +36,14 @@ from cuebook.actors.kernel.timers import DEADLINE, GRACE
 from cuebook.journal.effects import Finish, Restart
 from cuebook.journal.errors import StoreDamaged
 from cuebook.journal.messages import Abort, Cleanup, Controlled, Ended, Resolved
-from cuebook.journal.outcomes import Failure, Status, failure_from
+from cuebook.journal.outcomes import (
+    CANCELLED,
+    DONE,
+    FAILED,
+    TIMED_OUT,
+    Failure,
+    failure_from,
+)
 
 if TYPE_CHECKING:
     from cuebook.actors.kernel.resident import Resident
@@ -50,15 +58,15 @@ _Visit = Callable[["Resident", int, Op], None]
 def finish(actor: "Resident", ending: Finish) -> None:
     head = actor.head
     if head.phase == CLEANUP:
-        if head.ending == Status.CANCELLED and ending.status != Status.CANCELLED:
-            head.ending, head.value, head.failure = ending[:3]
+        if head.ending == CANCELLED and ending.status != CANCELLED:
+            head.ending, head.value, head.failure = ending.status, ending.value, ending.failure
         _wind_down(actor, CLOSING)
     elif head.phase == LIVE and actor.doomed is None:
-        head.ending, head.value, head.failure = ending[:3]
-        if ending.status == Status.CANCELLED:
+        head.ending, head.value, head.failure = ending.status, ending.value, ending.failure
+        if ending.status == CANCELLED:
             head.wants_cleanup = False
             head.failure = head.failure or _cancellation(actor, "")
-        _wind_down(actor, CLOSING if ending.status == Status.DONE else DRAINING)
+        _wind_down(actor, CLOSING if ending.status == DONE else DRAINING)
 
 
 def restart(actor: "Resident", next_run: Restart) -> None:
@@ -76,7 +84,7 @@ def restart(actor: "Resident", next_run: Restart) -> None:
 
 
 def abort(
-    actor: "Resident", status: Status, failure: Failure, cancel: mail.Cancel | None = None
+    actor: "Resident", status: str, failure: Failure, cancel: mail.Cancel | None = None
 ) -> None:
     head = actor.head
     if not head.has_future:
@@ -94,33 +102,33 @@ def abort(
 
 def expire(actor: "Resident") -> None:
     reason = f"the deadline that {actor.head.deadline_set_by} set has passed"
-    abort(actor, Status.TIMED_OUT, Failure("timed_out", "DeadlineExceeded", reason))
+    abort(actor, TIMED_OUT, Failure("timed_out", "DeadlineExceeded", reason))
 
 
 def meet_doom(actor: "Resident", failure: Failure) -> None:
     actor.doomed = None
     if actor.head.phase == LIVE:
-        abort(actor, Status.FAILED, failure)
+        abort(actor, FAILED, failure)
     else:
         cleanup_failed(actor, failure)
 
 
 def on_cancel(actor: "Resident", cancel: mail.Cancel) -> None:
     why = " by its parent" if cancel.from_parent else cancel.text and f": {cancel.text}"
-    abort(actor, Status.CANCELLED, _cancellation(actor, why), cancel)
+    abort(actor, CANCELLED, _cancellation(actor, why), cancel)
 
 
 def on_terminate(actor: "Resident", terminate: mail.Terminate) -> None:
     head = actor.head
     if head.phase == ENDED:
-        if terminate.dismiss_failure and head.ending == Status.FAILED:
+        if terminate.dismiss_failure and head.ending == FAILED:
             actor.journal(Controlled("terminate"))
-            head.ending = Status.CANCELLED
+            head.ending = CANCELLED
     elif not head.terminated:
         actor.journal(Controlled("terminate"))
-        if head.ending != Status.DONE:
+        if head.ending != DONE:
             failure = Failure("cancelled", "ActorCancelled", f"{head.key} was terminated")
-            head.ending, head.failure = Status.CANCELLED, failure
+            head.ending, head.failure = CANCELLED, failure
         head.terminated, head.restart = True, None
         _wind_down(actor, CLOSING)
 
@@ -158,7 +166,7 @@ def on_recover(actor: "Resident", recover: mail.Recover) -> None:
 
 def on_sweep(actor: "Resident", sweep: mail.Sweep) -> None:
     actor.head.sweeps -= 1
-    _sweep(actor, *sweep)
+    _sweep(actor, sweep.purpose, sweep.after_op)
 
 
 def end_grace(actor: "Resident", due: int) -> None:
@@ -214,23 +222,25 @@ def proceed(actor: "Resident") -> None:
             actor.shard.post.send(actor, Cleanup())
     elif head.restart is not None:
         actor.shard.post.send(actor, mail.NextRun())
-    elif not head.held(SIGNALS):
+    elif not head.held[SIGNALS]:
         _publish(actor)
 
 
 def _has_drained(actor: "Resident") -> bool:
     head = actor.head
-    return not (head.ops or head.spilled_ops or head.sweeps or head.held(RESULTS))
+    return not (head.ops or head.spilled_ops or head.sweeps or head.held[RESULTS])
 
 
 def _wind_down(actor: "Resident", phase: int) -> None:
     shard, head = actor.shard, actor.head
-    head.phase, head.suspended, head.wait_needed = phase, False, 0
+    head.phase = phase
+    if head.suspended or head.wait_needed:
+        head.suspended, head.wait_needed = False, 0
     if actor.waking is not None:
         actor.sleep()
     if shard.flights.stop_all(head.id) and phase == DRAINING:
         _arm_grace(actor)
-    if head.held_next != head.held_first:
+    if head.held != NONE_HELD:
         shard.post.send(actor, mail.Release())
     _sweep(actor, "ending")
 
@@ -242,25 +252,28 @@ def _publish(actor: "Resident") -> None:
     if actor.behaviour is not None:  # Now, or a batch of endings would keep all of its memory.
         head.view = actor.behaviour.view()
         actor.sleep()
-    was_waited_for = head.grace_due == 0 or (head.wants_cleanup and head.ending != Status.DONE)
-    if head.parent and not (head.detached or head.terminated or was_waited_for):
-        shard.flights.bequeath(head.id, head.parent)
-    _disarm_grace(actor)
+    if head.parent and shard.flights.has_abandoned(head.id):
+        was_waited_for = head.grace_due == 0 or (head.wants_cleanup and head.ending != DONE)
+        if not (head.detached or head.terminated or was_waited_for):
+            shard.flights.bequeath(head.id, head.parent)
+    if head.grace_due is not None:
+        _disarm_grace(actor)
     if head.has_deadline_timer and head.deadline is not None:
         shard.timers.disarm(head.deadline, head.id, DEADLINE)
     for event_id in head.owed_to_parent:
         delivery.answer(actor, event_id, "ignored")
-    if head.detached or not head.parent:
-        shard.retention.ended(head)
-    if head.detached:
-        shard.store.delete(two(DETACHED, head.root, head.id))
-    elif head.parent:
+    if head.parent and not head.detached:
         report = Resolved(head.parent_op, head.value, head.failure, head.language)
         shard.post.send_to(head.parent, report)
+    else:
+        shard.retention.ended(head)
+        if head.detached:
+            shard.store.delete(two(DETACHED, head.root, head.id))
     shard.desk.ended(actor)
-    level = WARNING if head.ending == Status.FAILED else INFO
-    error = head.failure and head.failure.message
-    shard.log.event(level, "actor_ended", head, status=str(head.ending), error=error)
+    if head.ending == FAILED or shard.log.is_verbose:
+        level = WARNING if head.ending == FAILED else INFO
+        error = head.failure and head.failure.message
+        shard.log.event(level, "actor_ended", head, status=head.ending, error=error)
 
 
 def _cancellation(actor: "Resident", why: str) -> Failure:
@@ -285,8 +298,10 @@ def _retry_stuck(actor: "Resident") -> None:
 
 
 def _sweep(actor: "Resident", purpose: str, after_op: int = 0) -> None:
-    if last_op := _visit_slice(actor, _VISITS[purpose], after_op):
-        actor.head.sweeps += 1
+    head = actor.head
+    has_ops = head.ops or head.spilled_ops
+    if has_ops and (last_op := _visit_slice(actor, _VISITS[purpose], after_op)):
+        head.sweeps += 1
         actor.shard.post.send(actor, mail.Sweep(purpose, last_op))
     proceed(actor)
 
@@ -294,8 +309,6 @@ def _sweep(actor: "Resident", purpose: str, after_op: int = 0) -> None:
 def _visit_slice(actor: "Resident", visit: _Visit, after_op: int) -> int:
     """Gives the last op visited, or 0 if there are no more."""
     head = actor.head
-    if not (head.ops or head.spilled_ops):
-        return 0
     ops = actor.shard.tables.open_ops(head, after_op, _OPS_PER_SLICE)
     actor.shard.post.work += len(ops) // 2
     head.sweeps += 1  # so that no visit proceeds to the ending

@@ -1,17 +1,19 @@
 """Every row that the kernel keeps in a store. A key is a letter, then big-endian numbers."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from hashlib import blake2b
+from operator import itemgetter
 from struct import Struct
 from typing import Any, NamedTuple
 
-from cuebook.actors.kernel.head import Head, Op, pack_head, unpack_head
+from msgspec.structs import replace
+
+from cuebook.actors.kernel.head import ACTION, DRAINING, UNBOUND, Head, Op, unpack_head
 from cuebook.actors.kernel.mail import pack_mail, unpack_mail
-from cuebook.journal.codec import pack, unpack
 from cuebook.journal.errors import StoreDamaged
 from cuebook.journal.outcomes import ENDINGS
+from cuebook.journal.packing import pack, unpack, unpacker
 from cuebook.journal.stores import Store
 
 HEADS = b"a"  # actor: its head
@@ -41,6 +43,7 @@ FACTS = b"z"  # name: one of the store's few global values
 one = Struct(">cQ").pack
 two = Struct(">cQQ").pack
 _timer = Struct(">cQQq")
+_unpack_op = unpacker(Op)
 
 _INLINE_OPS = 16
 _INLINE_ARGS_BYTES = 512
@@ -81,21 +84,24 @@ class Tables:
         data = self.store.get(one(HEADS, actor))
         return None if data is None else unpack_head(data)
 
-    def save_head(self, head: Head, awake: bool, counts: Counter[str]) -> None:
+    def save_head(self, head: Head, counts: dict[str, int]) -> None:
         """Write the head, and bring the indexes that derive from it up to date."""
         if (status := head.status) != head.listed_status:
-            self.unlist(head, counts)
+            if head.listed_status:
+                self.unlist(head, counts)
             counts[status] += 1
             head.listed_status = status
             if not head.parent:
                 listed = head.namespace, head.annotations, head.created, head.ended
                 self.store.put(_listing_prefix(status) + head.id.to_bytes(8), pack(listed))
-        if awake != head.listed_awake:
+        ops = head.open_counts
+        awake = bool(ops[ACTION] or ops[UNBOUND] or head.stuck or head.phase == DRAINING)
+        if awake is not head.listed_awake:
             head.listed_awake = awake
             self.set_flag(one(AWAKE, head.id), awake)
-        self.store.put(one(HEADS, head.id), pack_head(head))
+        self.store.put(one(HEADS, head.id), pack(head))
 
-    def unlist(self, head: Head, counts: Counter[str]) -> None:
+    def unlist(self, head: Head, counts: dict[str, int]) -> None:
         if head.listed_status:
             counts[head.listed_status] -= 1
             if not head.parent:
@@ -163,7 +169,7 @@ class Tables:
         op = head.ops.get(number)
         if op is None and head.spilled_ops:
             data = self.store.get(two(OPS, head.id, number))
-            return None if data is None else Op(*unpack(data))
+            return None if data is None else _unpack_op(data)
         return op
 
     def open_op(self, head: Head, number: int, op: Op) -> None:
@@ -183,7 +189,7 @@ class Tables:
             self.store.delete(two(OPS, head.id, number))
 
     def change_op(self, head: Head, number: int, op: Op, **changes: Any) -> Op:
-        changed = op._replace(**changes)
+        changed = replace(op, **changes)
         self.close_op(head, number, op)
         self.open_op(head, number, changed)
         return changed
@@ -192,8 +198,8 @@ class Tables:
         found = [(number, op) for number, op in head.ops.items() if number > after]
         if head.spilled_ops:
             rows = self.store.scan(one(OPS, head.id), limit, two(OPS, head.id, after))
-            found += [(int.from_bytes(key[9:]), Op(*unpack(value))) for key, value in rows]
-        return sorted(found)[:limit]
+            found += [(int.from_bytes(key[9:]), _unpack_op(value)) for key, value in rows]
+        return sorted(found, key=itemgetter(0))[:limit]
 
     def has_seen(self, head: Head, event_id: str) -> bool:
         digest = _id_hash(event_id)
@@ -212,8 +218,9 @@ class Tables:
             self.set_flag(one(SEEN, head.id) + digest, seen)
 
     def hold(self, head: Head, queue: int, message: object) -> None:
-        self.store.put(_held_key(head, queue, head.held_next[queue]), pack_mail(head.id, message))
-        head.held_next = _one_more(head.held_next, queue)
+        number = head.held_first[queue] + head.held[queue]
+        self.store.put(_held_key(head, queue, number), pack_mail(head.id, message))
+        head.held = _added(head.held, queue, 1)
 
     def first_held(self, head: Head, queue: int) -> Any:
         data = self.store.get(_held_key(head, queue, head.held_first[queue]))
@@ -223,7 +230,8 @@ class Tables:
 
     def drop_first_held(self, head: Head, queue: int) -> None:
         self.store.delete(_held_key(head, queue, head.held_first[queue]))
-        head.held_first = _one_more(head.held_first, queue)
+        head.held_first = _added(head.held_first, queue, 1)
+        head.held = _added(head.held, queue, -1)
 
     def open_channel(self, head: Head, name: str) -> None:
         # Hashed, since a name may be longer than a key.
@@ -252,6 +260,8 @@ def root_key(namespace: str, key: str) -> bytes:
 def labels(namespace: str | None, annotations: dict[str, str]) -> list[bytes]:
     """The default namespace has none, so that a plain start writes no more rows."""
     named = [] if namespace in (None, "default") else [namespace]
+    if not (named or annotations):
+        return []
     return [
         LABELS + blake2b(pack(it), digest_size=8).digest() for it in (*named, *annotations.items())
     ]
@@ -266,8 +276,8 @@ def _listing_prefix(status: str) -> bytes:
     return b"%b%b\0" % (LISTING, status.encode())
 
 
-def _one_more(counts: tuple[int, ...], index: int) -> tuple[int, ...]:
-    return *counts[:index], counts[index] + 1, *counts[index + 1 :]
+def _added(counts: tuple[int, ...], index: int, change: int) -> tuple[int, ...]:
+    return *counts[:index], counts[index] + change, *counts[index + 1 :]
 
 
 def _held_key(head: Head, queue: int, number: int) -> bytes:

@@ -6,25 +6,24 @@ loses the caller, and nothing else.
 """
 
 from collections.abc import Container
+from dataclasses import dataclass
 
 from cuebook.actors.kernel.ports import ReplyTo
 from cuebook.journal.outcomes import Failure
 
 
+@dataclass(slots=True, eq=False)
 class Ticket:
-    __slots__ = ("actor", "delivery", "open", "refusal", "repeated", "reply_to", "settle")
-
-    def __init__(self, reply_to: ReplyTo | None, actor: int, settle: bool) -> None:
-        self.reply_to = reply_to
-        self.actor = actor
-        self.settle = settle
-        """Whether it follows what behaviours do, as well as what the kernel does."""
-        self.open = 1
-        self.delivery: str | None = None
-        """`None` unless the request is a send."""
-        self.refusal: Failure | None = None
-        self.repeated = False
-        """Another sender has been told that this send is in hand."""
+    reply_to: ReplyTo | None
+    actor: int
+    settle: bool
+    """Whether it follows what behaviours do, as well as what the kernel does."""
+    open: int = 1
+    delivery: str | None = None
+    """`None` unless the request is a send."""
+    refusal: Failure | None = None
+    repeated: bool = False
+    """Another sender has been told that this send is in hand."""
 
 
 class Tickets:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from cuebook.actors.kernel.errors import BadToken
 from cuebook.actors.kernel.head import Head
-from cuebook.journal.codec import pack
 from cuebook.journal.keys import RESERVED_PREFIX
+from cuebook.journal.packing import pack
 
 SIGNING_SECRET = "signing secret"
 

@@ -5,8 +5,10 @@ from functools import partial
 from logging import ERROR, INFO, WARNING
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from cuebook.actors.kernel import calls, delivery, starting, supervision
-from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, LIVE, NO_VIEW, TIMER, Op
+from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, LIVE, NO_VIEW, NONE_HELD, TIMER, Op
 from cuebook.actors.kernel.mail import Cancel
 from cuebook.actors.kernel.post import LONG_TURN_WORK
 from cuebook.actors.kernel.replay import Replay, runs_code
@@ -16,7 +18,7 @@ from cuebook.journal.behaviour import Program
 from cuebook.journal.errors import CuebookError, StoreDamaged, StoreError, is_passing
 from cuebook.journal.keys import RESERVED_PREFIX
 from cuebook.journal.messages import Continue, Message, Note, Signal, Start
-from cuebook.journal.outcomes import Status, failure_from
+from cuebook.journal.outcomes import FAILED, failure_from
 
 if TYPE_CHECKING:
     from cuebook.actors.kernel.resident import Resident
@@ -26,34 +28,55 @@ _FIRST_SNAPSHOT_AT = 256
 
 
 def begin_run(actor: "Resident", start: Start) -> None:
-    head = actor.head
-    actor.sleep()
-    head.run, head.run_position, head.view = start.run, head.position, NO_VIEW
+    shard, head = actor.shard, actor.head
+    if head.position:
+        actor.sleep()
+        head.run_position, head.view = head.position, NO_VIEW
+    head.run = start.run
     head.snapshot_due = head.position + _FIRST_SNAPSHOT_AT
-    actor.shard.log.event(INFO, "actor_started", head, code=head.name)
+    if shard.log.is_verbose:
+        shard.log.event(INFO, "actor_started", head, code=head.name)
     if not runs_code(start, actor.now):
         actor.journal(start)
         supervision.expire(actor)
         return
     try:
-        actor.behaviour = _program(actor, start).behaviour()
+        actor.behaviour = shard.code.program(start.code).behaviour()
     except StoreError:
         raise
     except CuebookError as error:
         # Only a child gets here, when its top level fails. Its history has no code to replay.
-        actor.journal(start._replace(code=b""))
-        supervision.abort(actor, Status.FAILED, failure_from(error))
+        actor.journal(replace(start, code=b""))
+        supervision.abort(actor, FAILED, failure_from(error))
         return
-    if (bug := _attempt(actor, start)) is not None:
-        raise bug
-    delivery.release_soon(actor)
+    take(actor, start)
+    if head.held != NONE_HELD:
+        delivery.release_soon(actor)
 
 
 def take(actor: "Resident", message: Message) -> bool:
     """Give an awake behaviour its turn. False if it broke, and so the message is not journaled."""
-    if (error := _attempt(actor, message)) is not None:
+    assert actor.behaviour is not None
+    try:
+        caused = actor.behaviour.handle(message, actor.now)
+        actor.journal(message, caused)
+    except Exception as error:
+        if type(message) is Start:  # There is no history to wake it from.
+            raise
         _get_stuck(actor, error)
-    return error is None
+        return False
+    actor.replay_work += 1
+    if caused:
+        tickets = actor.shard.tickets
+        cause = tickets.cause
+        if cause is not None and not cause.settle:
+            tickets.cause = None
+        for effect in caused:
+            _APPLY[type(effect)](actor, effect)
+        tickets.cause = cause
+        if actor.doomed is not None:
+            supervision.meet_doom(actor, actor.doomed)
+    return True
 
 
 def record(actor: "Resident", message: Message) -> None:
@@ -85,7 +108,11 @@ def wake(actor: "Resident") -> bool:
 
 def _start_replay(actor: "Resident") -> Replay:
     shard, head = actor.shard, actor.head
-    read, program_for = partial(shard.store.history, head.id), partial(_program, actor)
+    read = partial(shard.store.history, head.id)
+
+    def program_for(start: Start) -> Program:
+        return shard.code.program(start.code)
+
     try:
         snapshot = shard.tables.snapshot(head.id)
         if snapshot is not None and snapshot[0] > head.run_position:
@@ -94,32 +121,6 @@ def _start_replay(actor: "Resident") -> Replay:
     except Exception as error:
         shard.log.event(WARNING, "snapshot_unusable", head, error=str(error))
     return Replay(read, program_for, head.run_position)
-
-
-def _program(actor: "Resident", start: Start) -> Program:
-    return actor.shard.code.program(start.code)
-
-
-def _attempt(actor: "Resident", message: Message) -> Exception | None:
-    assert actor.behaviour is not None
-    try:
-        caused = actor.behaviour.handle(message, actor.now)
-        actor.journal(message, caused)
-    except Exception as error:
-        actor.sleep()
-        return error
-    actor.replay_work += 1
-    if caused:
-        tickets = actor.shard.tickets
-        cause = tickets.cause
-        if cause is not None and not cause.settle:
-            tickets.cause = None
-        for effect in caused:
-            _APPLY[type(effect)](actor, effect)
-        tickets.cause = cause
-        if actor.doomed is not None:
-            supervision.meet_doom(actor, actor.doomed)
-    return None
 
 
 def _get_stuck(actor: "Resident", error: Exception) -> None:
@@ -190,11 +191,13 @@ _APPLY: dict[type, Callable[["Resident", Any], None]] = {
     effects.CancelOp: _cancel_op,
     effects.Tell: _tell,
     effects.SendSignal: _send_signal,
-    effects.Delivery: lambda actor, told: delivery.answer(actor, *told),
+    effects.Delivery: lambda actor, told: delivery.answer(
+        actor, told.id, told.outcome, told.failure
+    ),
     effects.OpenChannel: lambda actor, new: actor.shard.tables.open_channel(actor.head, new.name),
     effects.Print: _print,
     effects.ExpectCleanup: _expect_cleanup,
-    effects.CleanupFailed: lambda actor, failed: supervision.cleanup_failed(actor, *failed),
+    effects.CleanupFailed: lambda actor, failed: supervision.cleanup_failed(actor, failed.failure),
     effects.Yield: _yield,
     effects.Finish: lambda actor, finish: supervision.finish(actor, finish),
     effects.Restart: lambda actor, restart: supervision.restart(actor, restart),

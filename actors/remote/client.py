@@ -26,9 +26,9 @@ from cuebook.actors.kernel.requests import AwaitEnd
 from cuebook.actors.remote import wire
 from cuebook.actors.remote.errors import Unavailable
 from cuebook.dsl.definition import Definition
-from cuebook.journal.codec import pack, unpack
 from cuebook.journal.errors import CuebookError
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits
+from cuebook.journal.packing import pack, unpack
 
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.005, 0.2
 _IDLE_S = 30  # Then it hangs up and its threads end, so that a forgotten client costs nothing.

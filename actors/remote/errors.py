@@ -1,6 +1,5 @@
 """Errors between processes: each arrives as its own class, with its fields."""
 
-from dataclasses import fields
 from typing import Any
 
 from cuebook.dsl.definition import Place
@@ -51,8 +50,7 @@ def _name(kind: type) -> str:
 def _record_as_dict(record: Any) -> object:
     if (name := type(record).__name__) not in _RECORDS:
         return record
-    names = getattr(record, "_fields", None) or [each.name for each in fields(record)]
-    return {_RECORD_KEY: name} | {each: getattr(record, each) for each in names}
+    return {_RECORD_KEY: name} | {each: getattr(record, each) for each in record.__match_args__}
 
 
 def _dict_as_record(plain: dict[str, Any]) -> object:

@@ -25,7 +25,7 @@ from cuebook.actors.kernel import requests
 from cuebook.actors.kernel.errors import SystemClosed
 from cuebook.actors.kernel.log import log_now
 from cuebook.actors.remote import sockets, wire
-from cuebook.journal.codec import pack, unpack
+from cuebook.journal.packing import pack, unpack
 
 if TYPE_CHECKING:
     from cuebook.actors.api.owner import Owner

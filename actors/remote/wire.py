@@ -7,22 +7,24 @@ built from a frame.
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import cache
 from struct import Struct
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 from zlib import crc32
 
 import msgpack
 
 from cuebook.actors.api.link import Launch, Registered, Script
-from cuebook.actors.kernel import mail, requests
-from cuebook.actors.kernel.requests import Page, Purged, Receipt, Stats, Summary
+from cuebook.actors.kernel import requests
+from cuebook.actors.kernel.mail import Control
+from cuebook.actors.kernel.requests import NewRoot, Page, Purged, Receipt, Stats, Summary
 from cuebook.actors.remote.errors import pack_error, unpack_error
 from cuebook.journal.behaviour import View
-from cuebook.journal.codec import pack, unpack
 from cuebook.journal.errors import CuebookError
 from cuebook.journal.limits import DEFAULT_LIMITS
 from cuebook.journal.messages import ChannelValue, Signal
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import Record, pack, unpack, unpacker
 
 
 class Hello(NamedTuple):
@@ -37,28 +39,20 @@ class Welcome(NamedTuple):
     limits: dict[str, int]
 
 
-class Withdraw(NamedTuple):
+class Withdraw(Record):
     """Nobody waits any more for the answer that has this frame's number."""
 
 
 BARRIER = requests.Recall("")
 """It asks for nothing, so its answer says only that all before it has been taken."""
 
-_RECORDS: tuple[Any, ...] = (
+# A body is the place of its type in one of these lists, as one byte, and then the record.
+_REQUESTS: tuple[Any, ...] = (
     Withdraw,
     Launch,
-    Script,
-    Registered,
     requests.Send,
-    Signal,
-    ChannelValue,
     requests.SendByToken,
     requests.Command,
-    mail.Cancel,
-    mail.Terminate,
-    mail.Suspend,
-    mail.Resume,
-    mail.Redrive,
     requests.AwaitEnd,
     requests.Purge,
     requests.PurgeEnded,
@@ -73,8 +67,9 @@ _RECORDS: tuple[Any, ...] = (
     requests.Recall,
     requests.TreeHasEnded,
 )
-_RECORD_TAGS = {kind: tag for tag, kind in enumerate(_RECORDS)}
-_FIELD_THAT_IS_A_RECORD = {Launch: 0, requests.Send: 1, requests.Command: 1}
+_ANSWERS: tuple[Any, ...] = (Summary, Receipt, Page, Purged, Stats)
+_PLAIN, _ERROR = b"P", b"E"
+_TAGS = {kind: bytes([tag]) for kinds in (_REQUESTS, _ANSWERS) for tag, kind in enumerate(kinds)}
 
 
 def frame(number: int, body: bytes) -> bytes:
@@ -83,77 +78,48 @@ def frame(number: int, body: bytes) -> bytes:
 
 def frames(receive: Callable[[], bytes]) -> Iterator[tuple[int, bytes]]:
     """Until `receive` gives nothing. Bytes that are no frame raise `ConnectionError`."""
-    unpacker = msgpack.Unpacker(read_size=1 << 16, max_buffer_size=0, max_array_len=2)
+    stream = msgpack.Unpacker(read_size=1 << 16, max_buffer_size=0, max_array_len=2)
     while data := receive():
         try:
-            unpacker.feed(data)
-            yield from unpacker
+            stream.feed(data)
+            yield from stream
         except (msgpack.UnpackException, ValueError, TypeError):
             raise ConnectionError("the other end does not speak cuebook's protocol") from None
 
 
 def pack_request(request: Any) -> bytes:
-    at = _FIELD_THAT_IS_A_RECORD.get(type(request))
-    inner = None if at is None else _RECORD_TAGS[type(request[at])]
-    return pack((_RECORD_TAGS[type(request)], request, inner))
+    return _TAGS[type(request)] + pack(request)
 
 
 def unpack_request(body: bytes) -> Any:
-    tag, fields, inner = unpack(body)
-    kind = _RECORDS[tag]
-    if (at := _FIELD_THAT_IS_A_RECORD.get(kind)) is None:
-        return kind(*fields)
-    return kind(*fields[:at], _RECORDS[inner](*fields[at]), *fields[at + 1 :])
+    return _unpacker(_REQUESTS[body[0]])(body[1:])
 
 
 def pack_answer(answer: object) -> bytes:
     if isinstance(answer, BaseException):
-        return pack((_ERROR, pack_error(answer)))
-    return pack((_ANSWER_TAGS.get(type(answer), _PLAIN), answer))
+        return _ERROR + pack_error(answer)
+    return _TAGS.get(type(answer), _PLAIN) + pack(answer)
 
 
 def unpack_answer(body: bytes) -> Any:
     """An error is returned, not raised."""
     try:
-        tag, fields = unpack(body)
-        if tag == _PLAIN:
-            return fields
-        return unpack_error(fields) if tag == _ERROR else _ANSWER_READERS[tag](*fields)
+        if body.startswith(_PLAIN):
+            return unpack(body[1:])
+        if body.startswith(_ERROR):
+            return unpack_error(body[1:])
+        return _unpacker(_ANSWERS[body[0]])(body[1:])
     except Exception as error:  # Asking again would get the same answer.
         return CuebookError(f"the owner's answer cannot be read: {error!r}")
 
 
-_VIEW, _FAILURE, _CLEANUP = map(Summary._fields.index, ("view", "failure", "cleanup_errors"))
+@cache
+def _unpacker(kind: type) -> Callable[[bytes], Any]:
+    return unpacker(Launch[Script | Registered] if kind is Launch else kind)
 
 
-def _summary(*plain: Any) -> Summary:
-    fields = list(plain)
-    fields[_VIEW] = View(*fields[_VIEW])
-    fields[_FAILURE] = fields[_FAILURE] and Failure(*fields[_FAILURE])
-    fields[_CLEANUP] = tuple([Failure(*each) for each in fields[_CLEANUP]])
-    return Summary._make(fields)
-
-
-def _receipt(summary: Any, delivery: Any, refusal: Any, *rest: Any) -> Receipt:
-    return Receipt(_summary(*summary), delivery, refusal and Failure(*refusal), *rest)
-
-
-def _page(summaries: Any, after: Any) -> Page:
-    return Page([_summary(*each) for each in summaries], after)
-
-
-_PLAIN, _ERROR = -1, -2
-_ANSWERS: dict[Any, Callable[..., object]] = {
-    Summary: _summary,
-    Receipt: _receipt,
-    Page: _page,
-    Purged: Purged,
-    Stats: Stats,
-}
-_ANSWER_TAGS = {kind: tag for tag, kind in enumerate(_ANSWERS)}
-_ANSWER_READERS = list(_ANSWERS.values())
-
-_SHAPES = [(kind.__name__, kind._fields) for kind in (*_RECORDS, *_ANSWERS, View, Failure, Hello)]
+_INSIDE = Script, Registered, NewRoot, Signal, ChannelValue, *get_args(Control), View, Failure
+_SHAPES = [(kind.__name__, kind.__match_args__) for kind in (*_TAGS, *_INSIDE, Hello)]
 VERSION = crc32(pack((_SHAPES, list(asdict(DEFAULT_LIMITS)))))
 """Fields travel by position, so two releases can talk only if all their records agree."""
 

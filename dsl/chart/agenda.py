@@ -11,46 +11,40 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import chain
 
+from msgspec.structs import replace
+
+from cuebook.dsl.chart.data import Event
 from cuebook.dsl.chart.errors import Fault
 from cuebook.dsl.chart.execution import RETRY, TTL, Execution, Timer, TimerKey
 from cuebook.dsl.chart.expressions import delay_ns
 from cuebook.dsl.chart.matching import match, match_timeout
 from cuebook.dsl.chart.reception import PING, REFUSED, TAKEN, Errand, Reception
 from cuebook.dsl.chart.steps import Step, Stepper
-from cuebook.dsl.schema import initial_context
 from cuebook.journal.codec import encode
 from cuebook.journal.effects import EFFECTS_PER_TURN, CancelOp, Delivery, SetTimer, Tell
-from cuebook.journal.messages import Fired, Note, Resolved
-from cuebook.journal.outcomes import Failure, Status
+from cuebook.journal.messages import Fired, Message, Note, Resolved, Signal
+from cuebook.journal.outcomes import CANCELLED, FAILED, Failure
+from cuebook.journal.packing import Mutable
 
 
-class Agenda:
-    __slots__ = (
-        "_announced",
-        "cut_short",
-        "execution",
-        "failure",
-        "inbox",
-        "inherited",
-        "reception",
-        "stepper",
-    )
+class Agenda(Mutable):
+    execution: Execution
+    stepper: Stepper
+    reception: Reception
+    _announced: dict[TimerKey, Timer]
+    inbox: deque[Message] | None = None
+    """What arrived during a step."""
+    failure: Failure | None = None
+    cut_short: int = 0
+    """The children that were running when it failed, unless the error came from a child."""
+    inherited: Sequence[int] = ()
+    """The children of the run before a `Reset`. They are cancelled after the first step."""
 
-    def __init__(self, execution: Execution) -> None:
-        self.execution = execution
-        self.stepper = Stepper(execution)
-        self.reception = Reception(self.stepper)
-        self.inbox: deque[Fired | Note | Resolved] = deque()
-        self.failure: Failure | None = None
-        self.cut_short = 0
-        """The children that were running when it failed, unless the error came from a child."""
-        self.inherited: Sequence[int] = ()
-        """The children of the run before a `Reset`. They are cancelled after the first step."""
-        self._announced: dict[TimerKey, Timer] = execution.timers.copy()
-
-    def serve(self) -> Step:
-        """Go on until there is nothing left to do."""
+    def serve(self, message: Message) -> Step:
+        """From rest, take in one message and go on until there is nothing left to do."""
         execution, stepper, reception = self.execution, self.stepper, self.reception
+        if (body := self._read(message)) is not None:
+            yield from self._complete(body, None)
         while not execution.status:
             if stepper.work > EFFECTS_PER_TURN:
                 yield from stepper.pause()
@@ -78,17 +72,23 @@ class Agenda:
             elif self.inbox:
                 body, errand = self._read(self.inbox.popleft()), None
             else:
-                self._rest()
+                if execution.timers or self._announced or execution.scope.machine.ttl:
+                    self._announce_timers()
                 return
             if body is not None:
                 yield from self._complete(body, errand)
+
+    def keep_for_later(self, message: Message) -> None:
+        if self.inbox is None:
+            self.inbox = deque()
+        self.inbox.append(message)
 
     def fail(self, failure: Failure) -> None:
         execution = self.execution
         state = execution.active
         place = f"{state.place}: in {state.path or state.name}"
-        self.failure = failure._replace(kind="failed", trace=f"{failure}\n  {place}")
-        execution.status = Status.FAILED
+        self.failure = replace(failure, kind="failed", trace=f"{failure}\n  {place}")
+        execution.status = FAILED
         # A redrive keeps the timers that were running, and not those of the step that failed.
         announced = self._announced.items()
         execution.timers = dict(each for each in execution.timers.items() if each in announced)
@@ -110,7 +110,8 @@ class Agenda:
                 self._drop(fault.failure, errand)
         else:
             execution.started = True
-        execution.checkpoint = None
+        if execution.checkpoint is not None:
+            execution.checkpoint = None
         if stepper.taken:
             self.reception.tell_held_taken()
         if self.inherited:
@@ -136,7 +137,7 @@ class Agenda:
         if not execution.started or (execution.fork is not None and execution.fork.has_news):
             execution.arm(RETRY, stepper.now)
 
-    def _rest(self) -> None:
+    def _announce_timers(self) -> None:
         execution, out = self.execution, self.stepper.out
         timers, announced, ttl = execution.timers, self._announced, execution.scope.machine.ttl
         is_idle = self.reception.errand is None
@@ -151,13 +152,11 @@ class Agenda:
     def _news(self) -> Step | None:
         """The step that is due without any event, if one is."""
         execution, fork = self.execution, self.execution.fork
-        if RETRY in execution.timers:
+        if (execution.started and (fork is None or not fork.has_news)) or RETRY in execution.timers:
             return None
-        if not execution.started:
+        if not execution.started or fork is None:
             self.stepper.cause = ("start",)
-            return self._start()
-        if fork is None or not fork.has_news:
-            return None
+            return self.stepper.start()
         if not fork.starting:
             self.stepper.cause = "reports", fork.first_op, fork.running, len(fork.failures)
             return self.stepper.react(fork)
@@ -166,20 +165,13 @@ class Agenda:
             self.stepper.out += [Tell(op, (PING,)) for op in sorted(fork.starting)]
         return None
 
-    def _start(self) -> Step:
+    def _read(self, message: Message) -> Step | None:
         execution = self.execution
-        machine = execution.scope.machine
-        if execution.checks_context and (machine.context or execution.is_child):
-            given = execution.context.values
-            if len(values := initial_context(machine, given)) > len(given):
-                self.stepper.write(values)
-        yield from self.stepper.start()
-
-    def _read(self, message: Fired | Note | Resolved) -> Step | None:
-        execution = self.execution
-        if isinstance(message, Note):
+        if type(message) is Note:
             self.reception.on_note(message)
-        elif isinstance(message, Resolved):
+        elif type(message) is Signal:
+            self.reception.accept(Errand(Event(message.data, id=message.id, kind=message.kind)))
+        elif type(message) is Resolved:
             self.reception.on_report(message)
             freed = execution.held.release(message.op)
             if execution.fork is not None and execution.fork.awaits(message.op):
@@ -187,7 +179,7 @@ class Agenda:
             elif freed:
                 self.stepper.cause = "leftovers", message.op
                 return self.stepper.settle()
-        else:
+        elif type(message) is Fired:
             for key, timer in execution.timers.items():
                 if timer.op == message.op:
                     # The kernel has forgotten it. If the step is dropped, this sets it again.
@@ -206,11 +198,16 @@ class Agenda:
             event = stepper.system_event("Expired")
             transition = match(execution, event)
             if transition is not None and execution.scope.machine.ends_execution(transition):
-                yield from stepper.take(transition, event)
+                yield from stepper.settle(transition, event)
             else:
-                execution.status, execution.outcome = Status.CANCELLED, "expired"
+                execution.status, execution.outcome = CANCELLED, "expired"
                 self.failure = Failure("cancelled", "Expired", "it was idle for its whole ttl")
         else:
             event = stepper.system_event("Timeout", encode({"path": key, "fire_at": due / 1e9}))
             if (transition := match_timeout(execution, event)) is not None:
-                yield from stepper.take(transition, event)
+                yield from stepper.settle(transition, event)
+
+
+def agenda_for(execution: Execution) -> Agenda:
+    stepper = Stepper(execution, execution.layout.limits, [], [], [])
+    return Agenda(execution, stepper, Reception(execution, stepper), execution.timers.copy())

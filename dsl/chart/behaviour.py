@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
-from cuebook.dsl.chart.agenda import Agenda
-from cuebook.dsl.chart.data import Event
+from cuebook.dsl.chart.agenda import Agenda, agenda_for
 from cuebook.dsl.chart.errors import STEP_ERRORS, Fault
-from cuebook.dsl.chart.execution import Execution
+from cuebook.dsl.chart.execution import Execution, new_execution
 from cuebook.dsl.chart.fork import TOOK
 from cuebook.dsl.chart.layout import Layout
 from cuebook.dsl.chart.matching import match
@@ -16,7 +16,7 @@ from cuebook.dsl.chart.reception import PING, REFUSED, TAKEN
 from cuebook.dsl.chart.restarts import answer_restart, carry_on
 from cuebook.dsl.chart.steps import Step
 from cuebook.journal.behaviour import View, Wait
-from cuebook.journal.codec import EMPTY_DICT, Packed, decode, encode, pack, unpack
+from cuebook.journal.codec import EMPTY_DICT, Packed, decode, encode
 from cuebook.journal.effects import (
     CancelOp,
     CleanupFailed,
@@ -37,43 +37,35 @@ from cuebook.journal.messages import (
     Signal,
     Start,
 )
-from cuebook.journal.outcomes import Failure, Status
+from cuebook.journal.outcomes import CANCELLED, DONE, FAILED, Failure
+from cuebook.journal.packing import pack, unpack
 
 CLEANUP_S = 60
 _SNAPSHOT_FORMAT = 1
 _FOR_THE_INBOX = (Resolved, Note, Fired)
-_FINISHED = -1  # No op is negative.
+_PING = Note(None, (PING,))
+_NOT_STARTED: Any = None
 
 
+@dataclass(slots=True, eq=False)
 class ChartBehaviour:
-    __slots__ = (
-        "_abort",
-        "_agenda",
-        "_awaited",
-        "_cleanup_timer",
-        "_has_exited",
-        "_layout",
-        "_task",
-        "busy",
-    )
+    _layout: Layout
+    _agenda: Agenda = _NOT_STARTED
+    busy: bool = False
+    _task: Step | None = None
+    _awaited: int | None = None
+    """What the paused task needs: an action's op, or `None` for `Continue`."""
+    _abort: Abort | None = None
+    _has_exited: bool = False
+    """The active state's exit hook ran, as the last thing before the abort."""
+    _cleanup_timer: int | None = None
 
-    _agenda: Agenda
-
-    def __init__(self, layout: Layout, snapshot: bytes | None) -> None:
-        self.busy = False
-        self._layout = layout
-        self._task: Step | None = None
-        self._awaited: int | None = None
-        """What the paused task needs: an action's op, or `None` for `Continue`."""
-        self._abort: Abort | None = None
-        self._has_exited = False
-        """The active state's exit hook ran, as the last thing before the abort."""
-        self._cleanup_timer: int | None = None
-        if snapshot is not None:
-            version, state = unpack(snapshot)
-            if version != _SNAPSHOT_FORMAT:
-                raise ValueError(f"the snapshot is in format {version}")
-            self._agenda = Agenda(Execution.restore(layout, state))
+    @classmethod
+    def restore(cls, layout: Layout, snapshot: bytes) -> Self:
+        version, state = unpack(snapshot)
+        if version != _SNAPSHOT_FORMAT:
+            raise ValueError(f"the snapshot is in format {version}")
+        return cls(layout, agenda_for(Execution.restore(layout, state)))
 
     def handle(self, message: Message, now: int) -> Sequence[Effect]:
         out: list[Effect] = []
@@ -91,11 +83,7 @@ class ChartBehaviour:
         elif self._abort is not None or agenda.execution.status:
             self._after_the_end(message)
         else:
-            if type(message) is Signal:
-                agenda.reception.accept(Event(message.id, message.kind, message.data))
-            elif isinstance(message, _FOR_THE_INBOX):
-                agenda.inbox.append(message)
-            self._resume(agenda.serve())
+            self._resume(agenda.serve(message))
         return out
 
     def view(self) -> View:
@@ -135,7 +123,7 @@ class ChartBehaviour:
         execution = self._agenda.execution
         fork, held = execution.fork, execution.held
         children = 0 if fork is None else fork.size + 48 * len(fork.reports)
-        return 2000 + 4 * len(execution.context.packed) + children + held.size + 600 * len(held)
+        return 2000 + 4 * len(execution.context.packed) + children + held.size + 600 * held.count
 
     def inspect(self) -> Mapping[str, object]:
         execution = self._agenda.execution
@@ -160,10 +148,10 @@ class ChartBehaviour:
         self._task = None
 
     def _begin(self, start: Start, out: list[Effect]) -> None:
-        execution = Execution(
+        execution = new_execution(
             self._layout, start.entry, start.run, start.is_child, start.first_op, start.kwargs
         )
-        self._agenda = Agenda(execution)
+        self._agenda = agenda_for(execution)
         if start.carry is not None:
             carry_on(self._agenda, start.carry)
         if execution.scope.handles_cancel:
@@ -172,11 +160,14 @@ class ChartBehaviour:
     def _resume(self, task: Step) -> None:
         agenda = self._agenda
         execution, reception = agenda.execution, agenda.reception
-        self._awaited = next(task, _FINISHED)
-        self._task = None if self._awaited == _FINISHED else task
-        if self._task is None and execution.status:
-            self._finish()
-            return
+        for awaited in task:
+            self._task, self._awaited = task, awaited
+            break
+        else:
+            self._task = None
+            if execution.status:
+                self._finish()
+                return
         errand = reception.errand
         self.busy = self._task is not None or errand is not None or execution.awaits_starts
         if self.busy and execution.checkpoint is None:  # A step that may be dropped says nothing.
@@ -197,16 +188,16 @@ class ChartBehaviour:
             self._resume(task)
         elif type(message) is Fired and message.op == self._cleanup_timer:
             self._give_up_cleanup()
-        elif message == (None, (PING,)) and agenda.execution.started:
-            agenda.reception.on_note(Note(None, (PING,)))
+        elif message == _PING and agenda.execution.started:
+            agenda.reception.on_note(_PING)
         elif isinstance(message, _FOR_THE_INBOX):
-            agenda.inbox.append(message)
+            agenda.keep_for_later(message)
 
     def _finish(self) -> None:
         agenda = self._agenda
         execution = agenda.execution
         took = agenda.reception.close_on_ending()
-        value = self._report(took) if execution.status == Status.DONE else None
+        value = self._report(took) if execution.status == DONE else None
         line = execution.active.place.line
         agenda.stepper.out.append(Finish(execution.status, value, agenda.failure, line))
         self.busy = False
@@ -241,8 +232,8 @@ class ChartBehaviour:
         """Take `on Cancel`, if the rules allow. Whatever happens, this is the last step."""
         agenda, abort = self._agenda, self._abort
         execution, stepper = agenda.execution, agenda.stepper
-        if abort is None or abort.status == Status.FAILED or execution.status:
-            execution.status, agenda.failure = Status.FAILED, None  # The kernel has the failure.
+        if abort is None or abort.status == FAILED or execution.status:
+            execution.status, agenda.failure = FAILED, None  # The kernel has the failure.
             return
         event = stepper.system_event("Cancel", _cancel_data(abort.reason, self._layout))
         transition = match(execution, event, stepper.entered)
@@ -251,7 +242,7 @@ class ChartBehaviour:
                 execution.active = execution.active.lineage[1]
             execution.outcome, stepper.cause = None, event.id
             try:
-                yield from stepper.step(stepper.take(transition, event))
+                yield from stepper.step(stepper.settle(transition, event))
             except Fault as fault:
                 agenda.fail(fault.failure)
                 stepper.out.append(CleanupFailed(fault.failure))
@@ -259,7 +250,7 @@ class ChartBehaviour:
                     stepper.out.append(Delivery("", REFUSED, fault.failure))
             agenda.reception.tell_held_taken()
         if not execution.status:
-            execution.status, execution.outcome = Status.CANCELLED, None
+            execution.status, execution.outcome = CANCELLED, None
 
     def _give_up_cleanup(self) -> None:
         execution, stepper = self._agenda.execution, self._agenda.stepper
@@ -268,7 +259,7 @@ class ChartBehaviour:
         overran = f"on Cancel took longer than {CLEANUP_S} s, in {execution.active.path}"
         stepper.out.append(CleanupFailed(Failure("timed_out", "CleanupTimeout", overran)))
         self._task = stepper.call = None
-        execution.status, execution.outcome = Status.CANCELLED, None
+        execution.status, execution.outcome = CANCELLED, None
         self._finish()
 
 

@@ -3,29 +3,25 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cuebook.journal.codec import Packed, decode, encode
+from cuebook.journal.codec import EMPTY_DICT, Packed, decode, encode
 from cuebook.journal.limits import Limits
+from cuebook.journal.packing import Mutable
 
 
-class Values:
+class Values(Mutable):
     """An encoded dict that never changes, so it can be shared and kept as a checkpoint."""
 
-    __slots__ = ("_decoded", "packed")
-
-    def __init__(self, packed: Packed, decoded: Mapping[str, Any] | None = None) -> None:
-        self.packed = packed
-        self._decoded = decoded
+    packed: Packed
+    _decoded: Mapping[str, Any] | None = None
 
     @property
     def values(self) -> Mapping[str, Any]:
         if self._decoded is None:
-            self._decoded = decode(self.packed)
+            self._decoded = {} if self.packed == EMPTY_DICT else decode(self.packed)
         return self._decoded
 
 
 class Context(Values):
-    __slots__ = ()
-
     def changed(
         self, written: Mapping[str, Any], removed: Iterable[str], limits: Limits
     ) -> "Context":
@@ -35,13 +31,8 @@ class Context(Values):
         return Context(encode(values, "context", limits), values)
 
 
-class Event(Values):
-    __slots__ = ("from_parent", "id", "kind")
-
-    def __init__(self, event_id: str, kind: str, packed: Packed, from_parent: bool = False) -> None:
-        self.id = event_id
-        self.kind = kind
-        self.packed = packed
-        self._decoded = None
-        self.from_parent = from_parent
-        """It is a region's copy of a broadcast."""
+class Event(Values, kw_only=True):
+    id: str
+    kind: str
+    from_parent: bool = False
+    """It is a region's copy of a broadcast."""

@@ -2,6 +2,8 @@
 
 from typing import Any, Final, NamedTuple
 
+from msgspec import field
+
 from cuebook.dsl.chart.data import Context
 from cuebook.dsl.chart.fork import Fork
 from cuebook.dsl.chart.held import Held, HeldEvents
@@ -9,6 +11,7 @@ from cuebook.dsl.chart.layout import Layout, Scope
 from cuebook.dsl.definition import State
 from cuebook.journal.codec import Packed
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import Mutable
 
 TimerKey = str | int
 """A state's path, or one of these two."""
@@ -36,49 +39,27 @@ class Checkpoint(NamedTuple):
     taken: list[Held]
 
 
-class Execution:
-    __slots__ = (
-        "active",
-        "checkpoint",
-        "checks_context",
-        "context",
-        "fork",
-        "held",
-        "history",
-        "is_child",
-        "layout",
-        "next_op",
-        "outcome",
-        "run",
-        "scope",
-        "started",
-        "status",
-        "timers",
-    )
-
-    def __init__(
-        self, layout: Layout, entry: str, run: bytes, is_child: bool, next_op: int, context: Packed
-    ) -> None:
-        self.layout = layout
-        self.scope: Scope = layout.by_entry[entry]
-        self.run = run
-        self.is_child = is_child
-        self.next_op = next_op
-        self.context = Context(context)
-        self.checks_context = not self.scope.root.is_region
-        """Whether starting adds the defaults and checks the declared fields."""
-        self.active = self.scope.root
-        self.started = False
-        """Its first step is complete."""
-        self.status = ""
-        """How it ended, once it has."""
-        self.outcome: str | None = None
-        self.history: dict[State, State] = {}
-        self.timers: dict[TimerKey, Timer] = {}
-        self.fork: Fork | None = None
-        """The children of the active state."""
-        self.held = HeldEvents()
-        self.checkpoint: Checkpoint | None = None
+class Execution(Mutable):
+    layout: Layout
+    scope: Scope
+    run: bytes
+    is_child: bool
+    next_op: int
+    context: Context
+    active: State
+    checks_context: bool
+    """Whether starting adds the defaults and checks the declared fields."""
+    started: bool = False
+    """Its first step is complete."""
+    status: str = ""
+    """How it ended, once it has."""
+    outcome: str | None = None
+    history: dict[State, State] = {}
+    timers: dict[TimerKey, Timer] = {}
+    fork: Fork | None = None
+    """The children of the active state."""
+    held: HeldEvents = field(default_factory=HeldEvents)
+    checkpoint: Checkpoint | None = None
 
     def new_op(self) -> int:
         self.next_op += 1
@@ -139,10 +120,10 @@ class Execution:
             self.held.dump(),
         )
 
-    @classmethod
-    def restore(cls, layout: Layout, row: Any) -> "Execution":
+    @staticmethod
+    def restore(layout: Layout, row: Any) -> "Execution":
         identity, progress, active, history, timers, fork, held = row
-        execution = cls(layout, *identity)
+        execution = new_execution(layout, *identity)
         states = execution.scope.machine.states
         execution.checks_context, execution.started, execution.status, execution.outcome = progress
         execution.active = states[active]
@@ -151,3 +132,12 @@ class Execution:
         execution.fork = fork and Fork.restore(states, fork)
         execution.held.restore(held)
         return execution
+
+
+def new_execution(
+    layout: Layout, entry: str, run: bytes, is_child: bool, next_op: int, context: Packed
+) -> Execution:
+    scope = layout.by_entry[entry]
+    return Execution(
+        layout, scope, run, is_child, next_op, Context(context), scope.root, scope.is_machine
+    )

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from cuebook.dsl.chart.data import Context
 from cuebook.dsl.chart.errors import VALUE_ERRORS, ChartError
 from cuebook.dsl.chart.layout import Layout
@@ -12,48 +14,34 @@ from cuebook.journal.effects import StartChild
 from cuebook.journal.limits import Limits, over_limit
 from cuebook.journal.messages import Resolved
 from cuebook.journal.outcomes import CHART, WORKFLOW, Failure, failure_from
+from cuebook.journal.packing import Mutable
 
 TOOK = "~took"
 """In a region's report: it ended by taking the present broadcast, and sends no other answer."""
 
-_FAILED = encode({"outcome": "failed"})
+_FAILED_REPORT = encode({"outcome": "failed"})
 
 
-class Fork:
+class Fork(Mutable):
     """Its children have consecutive ops, which no other entry shares."""
 
-    __slots__ = (
-        "failures",
-        "first_op",
-        "handled",
-        "joined",
-        "pinged",
-        "reports",
-        "running",
-        "size",
-        "starting",
-        "state",
-        "tripped",
-    )
-
-    def __init__(self, state: State, first_op: int, count: int) -> None:
-        self.state = state
-        self.first_op = first_op
-        self.reports: list[Packed | None] = [None] * count
-        self.running = count
-        self.size = 0
-        """Bytes of reports."""
-        self.failures: list[Failure] = []
-        """Of children. The parent has yet to see them."""
-        self.tripped = False
-        """A report has met `cancel_on_failure`."""
-        self.joined = False
-        """Or, for a single `invoke`, `Returned` has been delivered."""
-        self.starting = set(range(first_op, first_op + count)) if state.orthogonal else set()
-        """Regions that have not been heard from."""
-        self.pinged = False
-        self.handled: dict[str, Sequence[int]] = {}
-        """For a broadcast that was refused in the end: the regions that had taken it."""
+    state: State
+    first_op: int
+    reports: list[Packed | None]
+    running: int
+    starting: set[int] = set()
+    """Regions that have not been heard from."""
+    size: int = 0
+    """Bytes of reports."""
+    failures: list[Failure] = []
+    """Of children. The parent has yet to see them."""
+    tripped: bool = False
+    """A report has met `cancel_on_failure`."""
+    joined: bool = False
+    """Or, for a single `invoke`, `Returned` has been delivered."""
+    pinged: bool = False
+    handled: dict[str, Sequence[int]] = {}
+    """For a broadcast that was refused in the end: the regions that had taken it."""
 
     @property
     def is_single(self) -> bool:
@@ -71,21 +59,23 @@ class Fork:
         return [op for op, report in enumerate(self.reports, self.first_op) if report is None]
 
     def awaits(self, op: int) -> bool:
-        index = op - self.first_op
-        return not self.joined and 0 <= index < len(self.reports) and self.reports[index] is None
+        index, reports = op - self.first_op, self.reports
+        return not self.joined and 0 <= index < len(reports) and reports[index] is None
 
     def record(self, resolved: Resolved, limits: Limits) -> None:
-        op, report, failure, language = resolved
-        if language == WORKFLOW:
+        op, report, failure = resolved.op, resolved.value, resolved.failure
+        if resolved.language == WORKFLOW:
             report = _workflow_report(resolved, limits)
         elif failure is not None or report is None:
-            report = _FAILED
+            report = _FAILED_REPORT
             self.failures += [failure] if failure else []
         if self.state.cancel_on_failure and self.state.orthogonal:
             self.tripped |= decode(report)["outcome"] not in ("success", None)
         self.size += len(report)
         # Past the limit the join is bound to fail, so nothing more is kept for it.
-        self.reports[op - self.first_op] = report if self.size <= limits.value_bytes else _FAILED
+        self.reports[op - self.first_op] = (
+            report if self.size <= limits.value_bytes else _FAILED_REPORT
+        )
         self.running -= 1
         self.starting.discard(op)
 
@@ -109,9 +99,9 @@ class Fork:
     @classmethod
     def restore(cls, states: Mapping[str, State], row: Any) -> Self:
         path, first_op, counts, (reports, failures, starting, handled) = row
-        fork = cls(states[path], first_op, 0)
+        fork = cls(states[path], first_op, list(reports), 0)
         fork.running, fork.size, fork.tripped, fork.joined, fork.pinged = counts
-        fork.reports, fork.starting, fork.handled = list(reports), set(starting), handled
+        fork.starting, fork.handled = set(starting), handled
         fork.failures = [Failure(*failure) for failure in failures]
         return fork
 
@@ -127,22 +117,23 @@ def open_fork(
             StartChild(op, "same", "", CHART, region.entry, EMPTY_LIST, packed, line=line)
             for op, region in enumerate(layout.regions[state], first_op)
         ]
-        return Fork(state, first_op, len(starts)), iter(starts)
+        ops = range(first_op, first_op + len(starts))
+        return Fork(state, first_op, [None] * len(ops), len(ops), set(ops)), iter(starts)
     if (machine := layout.main.machines.get(invoke.machine)) is not None:
         code = "same", "", CHART, layout.by_root[machine.root].entry
     else:
         code = "name", invoke.machine, "", ""
     start = StartChild(first_op, *code, EMPTY_LIST, EMPTY_DICT, line=invoke.place.line)
     if invoke.collection is None:
-        start = start._replace(kwargs=_passed(state, context, limits))
-        return Fork(state, first_op, 1), iter([start])
+        start = replace(start, kwargs=_passed(state, context, limits))
+        return Fork(state, first_op, [None], 1), iter([start])
     elements = context.values.get(invoke.collection, ())
     if not isinstance(elements, list | tuple):
         raise ChartError(
             f"invoke for {invoke.element} in {invoke.collection}: "
             f"got {type(elements).__name__}, want a list"
         )
-    fork = Fork(state, first_op, len(elements))
+    fork = Fork(state, first_op, [None] * len(elements), len(elements))
     return fork, _fan_out(fork, start, elements, context.values, limits)
 
 
@@ -167,7 +158,7 @@ def _fan_out(
             key: element if source == name else values.get(source) for key, source in passes.items()
         }
         try:
-            yield start._replace(op=op, kwargs=encode(passed, "with", limits))
+            yield replace(start, op=op, kwargs=encode(passed, "with", limits))
         except VALUE_ERRORS as error:
             fork.record(Resolved(op, None, failure_from(error)), limits)
 

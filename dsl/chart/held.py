@@ -8,14 +8,16 @@ Settling asks for the oldest event that matches. To keep a long queue from being
 again, each kind remembers how far it has been tried in vain, and under what conditions.
 """
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sortedcontainers import SortedDict
 
 from cuebook.dsl.chart.data import Event
+from cuebook.journal.packing import Mutable
 
-_UNUSED: dict[Any, Any] = {}
+_UNUSED: Any = OrderedDict()
 """Most executions never hold an event, so they share this until they do. It stays empty."""
 
 
@@ -26,21 +28,16 @@ class Held(NamedTuple):
     """The ops of the regions that it is lent to."""
 
 
-class HeldEvents:
-    __slots__ = ("_arrivals", "_by_id", "_free", "_lent", "_tried", "free_count", "size")
-
-    def __init__(self) -> None:
-        self._arrivals = 0
-        self._by_id: dict[str, Held] = _UNUSED
-        self._free: dict[str, SortedDict[int, Held]] = _UNUSED  # by kind, then arrival
-        self._lent: dict[int, dict[str, Held]] = _UNUSED  # by holder, then id
-        self._tried: dict[str, tuple[object, int]] = _UNUSED  # by kind: conditions, next arrival
-        self.free_count = 0
-        self.size = 0
-        """Bytes of data."""
-
-    def __len__(self) -> int:
-        return len(self._by_id)
+class HeldEvents(Mutable):
+    _arrivals: int = 0
+    _by_id: dict[str, Held] = _UNUSED
+    _free: "dict[str, SortedDict[int, Held]]" = _UNUSED  # by kind, then arrival
+    _lent: dict[int, dict[str, Held]] = _UNUSED  # by holder, then id
+    _tried: dict[str, tuple[object, int]] = _UNUSED  # by kind: conditions, next arrival
+    free_count: int = 0
+    count: int = 0
+    size: int = 0
+    """Bytes of data."""
 
     def __iter__(self) -> Iterator[Held]:
         return iter(sorted(self._by_id.values(), key=lambda held: held.arrival))
@@ -66,6 +63,7 @@ class HeldEvents:
     def remove(self, event_id: str) -> Held | None:
         if (held := self._by_id.pop(event_id, None)) is None:
             return None
+        self.count -= 1
         self.size -= len(held.event.packed)
         for holder in held.holders:
             del self._lent[holder][event_id]
@@ -79,8 +77,10 @@ class HeldEvents:
 
     def release(self, holder: int) -> bool:
         """A region has ended. Say whether that freed any event."""
+        if holder not in self._lent:
+            return False
         before = self.free_count
-        for held in self._lent.pop(holder, {}).values():
+        for held in self._lent.pop(holder).values():
             held.holders.discard(holder)
             if not held.holders:
                 self._tried.pop(held.event.kind, None)
@@ -105,12 +105,13 @@ class HeldEvents:
         ]
 
     def restore(self, rows: Iterable[Any]) -> None:
-        for *event, holders in rows:
-            self.add(Event(*event), holders)
+        for event_id, kind, data, from_parent, holders in rows:
+            self.add(Event(data, id=event_id, kind=kind, from_parent=from_parent), holders)
 
     def _put(self, held: Held) -> None:
         self.remove(held.event.id)  # A resent event can be lent a second time.
         self._by_id[held.event.id] = held
+        self.count += 1
         self.size += len(held.event.packed)
         for holder in held.holders:
             self._lent.setdefault(holder, {})[held.event.id] = held

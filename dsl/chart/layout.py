@@ -1,5 +1,6 @@
 """What is worked out once for a pinned machine, and shared by all its executions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from cuebook.dsl.definition import SYSTEM_EVENTS, Definition, State
@@ -16,15 +17,12 @@ class Scope:
     """Its name in `StartChild`."""
     machine: Definition
     root: State
+    is_machine: bool
     handles_cancel: bool = False
     kinds: set[str] = field(default_factory=set)
-    """Those that it, or a region inside it, has a transition for or defers."""
+    """Those that it, or a region inside it, has a transition for or would defer."""
     has_actions: bool = False
     """Likewise, a hook or selector. It may then be busy, and an event must wait its turn."""
-
-    def hears(self, kind: str) -> bool:
-        """If not, an event of this kind would be ignored at once, so it need not be sent."""
-        return self.has_actions or kind in self.kinds or self.root.defers(kind)
 
 
 class Layout:
@@ -51,9 +49,12 @@ class Layout:
                 entry = ":".join(filter(None, (name, state.path)))
                 while entry in self.by_entry:  # A region and an import can share a name.
                     entry += "'"
-                self.by_entry[entry] = self.by_root[state] = Scope(entry, machine, state)
+                scope = Scope(entry, machine, state, not state.is_region)
+                self.by_entry[entry] = self.by_root[state] = scope
                 if state.parent is not None:
-                    self.regions[state.parent].append(self.by_root[state])
+                    self.regions[state.parent].append(scope)
+                    for above in _blocks_around(state):
+                        scope.kinds |= above.defer
             if state.orthogonal:
                 self.regions[state] = []
             self.by_root[state.execution_root].handles_cancel |= "Cancel" in state.triggered
@@ -65,6 +66,11 @@ class Layout:
                 scope.kinds.update(state.triggered, state.defer)
                 scope.has_actions |= has_actions
                 inner = scope.root.parent
+
+
+def _blocks_around(state: State) -> Iterator[State]:
+    while state.parent is not None:
+        yield (state := state.parent)
 
 
 class _Waits(dict[State, str]):

@@ -9,9 +9,10 @@ from cuebook.dsl.definition import Definition
 from cuebook.dsl.errors import EventError
 from cuebook.dsl.schema import check_event, initial_context
 from cuebook.journal.behaviour import Behaviour
-from cuebook.journal.codec import EMPTY_DICT, Packed, decode, pack, unpack
+from cuebook.journal.codec import EMPTY_DICT, Packed, decode
 from cuebook.journal.limits import Limits
 from cuebook.journal.outcomes import CHART
+from cuebook.journal.packing import pack, unpack
 
 
 def pin(definition: Definition, limits: Limits, *, raises_errors: bool = False) -> bytes:
@@ -33,7 +34,10 @@ class ChartProgram:
         self.name = layout.main.id
 
     def behaviour(self, snapshot: bytes | None = None) -> Behaviour:
-        return ChartBehaviour(self._layout, snapshot)
+        layout = self._layout
+        return (
+            ChartBehaviour(layout) if snapshot is None else ChartBehaviour.restore(layout, snapshot)
+        )
 
     def machine_at(self, entry: str) -> Definition:
         """The machine that an actor at `entry` runs, or runs a region of."""

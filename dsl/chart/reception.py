@@ -12,8 +12,10 @@ took or held the event, the parent handles it. The notes are:
 
 from typing import Final
 
+from msgspec.structs import astuple
+
 from cuebook.dsl.chart.data import Event
-from cuebook.dsl.chart.execution import RETRY, TTL
+from cuebook.dsl.chart.execution import RETRY, TTL, Execution
 from cuebook.dsl.chart.fork import TOOK, Fork
 from cuebook.dsl.chart.matching import match, match_timeout
 from cuebook.dsl.chart.steps import Step, Stepper
@@ -22,7 +24,8 @@ from cuebook.journal.codec import decode
 from cuebook.journal.effects import Delivery, Tell
 from cuebook.journal.limits import over_limit
 from cuebook.journal.messages import Note, Resolved
-from cuebook.journal.outcomes import Failure, Status, failure_from
+from cuebook.journal.outcomes import CANCELLED, DONE, FAILED, Failure, failure_from
+from cuebook.journal.packing import Mutable
 
 OFFER: Final = "offer"
 ANSWER: Final = "answer"
@@ -36,39 +39,24 @@ IGNORED: Final = "ignored"
 REFUSED: Final = "refused"
 
 
-class Errand:
+class Errand(Mutable):
     """An event, from its arrival until its sender or the parent has been answered."""
 
-    __slots__ = (
-        "awaiting",
-        "decided",
-        "event",
-        "fork",
-        "holders",
-        "may_hold",
-        "outcome",
-        "overtaken",
-        "refusal",
-        "takers",
-        "told_taken",
-    )
-
-    def __init__(self, event: Event, may_hold: bool) -> None:
-        self.event = event
-        self.may_hold = may_hold
-        """False if a queue above this execution is full."""
-        self.outcome = IGNORED
-        self.refusal: Failure | None = None
-        self.decided = False
-        """The execution has had its own turn at the event, if it was due one."""
-        self.overtaken = False
-        """Something happened before the event arrived, and must be acted on first."""
-        self.told_taken = False
-        self.fork: Fork | None = None
-        """Whose regions it was offered to."""
-        self.awaiting: list[int] = []
-        self.takers: list[int] = []
-        self.holders: list[int] = []
+    event: Event
+    may_hold: bool = True
+    """False if a queue above this execution is full."""
+    outcome: str = IGNORED
+    refusal: Failure | None = None
+    decided: bool = False
+    """The execution has had its own turn at the event, if it was due one."""
+    overtaken: bool = False
+    """Something happened before the event arrived, and must be acted on first."""
+    told_taken: bool = False
+    fork: Fork | None = None
+    """Whose regions it was offered to."""
+    awaiting: list[int] = []
+    takers: list[int] = []
+    holders: list[int] = []
 
     def hear(self, op: int, outcome: str, refusal: Failure | None = None) -> None:
         self.awaiting.remove(op)
@@ -81,31 +69,33 @@ class Errand:
             self.holders.append(op)
 
 
-class Reception:
-    __slots__ = ("_execution", "_queued", "_stepper", "errand")
+class Reception(Mutable):
+    _execution: Execution
+    _stepper: Stepper
+    errand: Errand | None = None
+    _queued: tuple[Errand, ...] = ()  # A region can get an offer while it has a sender's event.
 
-    def __init__(self, stepper: Stepper) -> None:
-        self._stepper = stepper
-        self._execution = stepper.execution
-        self.errand: Errand | None = None
-        self._queued: list[Errand] = []  # A region can get an offer while it has a sender's event.
-
-    def accept(self, event: Event, may_hold: bool = True) -> None:
-        errand = Errand(event, may_hold)
-        if self.errand is None:
-            self._open(errand)
-        else:
-            self._queued.append(errand)
+    def accept(self, errand: Errand) -> None:
+        if self.errand is not None:
+            self._queued += (errand,)
+            return
+        self.errand, execution = errand, self._execution
+        if errand.event.kind not in SYSTEM_EVENTS:
+            if timers := execution.timers:
+                timers.pop(TTL, None)
+                errand.overtaken = timers.pop(RETRY, None) is not None
+            if execution.fork is not None:
+                self._offer(errand)
 
     def on_note(self, note: Note) -> None:
-        execution, errand, (what, *details) = self._execution, self.errand, note.body
         if note.op is None:
-            if what == PING:
+            if note.body[0] == PING:
                 self._stepper.out.append(Tell(None, (STARTED,)))
             else:
-                event_id, kind, data, may_hold = details
-                self.accept(Event(event_id, kind, data, from_parent=True), may_hold)
+                _, event_id, kind, data, may_hold = note.body
+                self.accept(Errand(Event(data, id=event_id, kind=kind, from_parent=True), may_hold))
             return
+        execution, errand, (what, *details) = self._execution, self.errand, note.body
         if execution.fork is not None:
             execution.fork.starting.discard(note.op)
         if what == STARTED:
@@ -157,16 +147,17 @@ class Reception:
         self._answer(errand)
         self.errand = None
         if self._queued:
-            self._open(self._queued.pop(0))
+            following, self._queued = self._queued[0], self._queued[1:]
+            self.accept(following)
 
     def close_on_ending(self) -> bool:
         """Answer for the last time, or return true if the report can do that instead."""
         errand, self.errand = self.errand, None
         if errand is None:
             return False
-        failed = self._execution.status == Status.FAILED
+        failed = self._execution.status == FAILED
         if errand.outcome == TAKEN or (failed and errand.decided):
-            if errand.event.from_parent and self._execution.status == Status.DONE:
+            if errand.event.from_parent and self._execution.status == DONE:
                 return True
             self.tell_taken(errand)
         elif errand.decided or not errand.event.from_parent:
@@ -190,17 +181,9 @@ class Reception:
         event, refusal, out = errand.event, errand.refusal, self._stepper.out
         outcome = errand.outcome if refusal is None else REFUSED
         if event.from_parent:
-            out.append(Tell(None, (ANSWER, event.id, outcome, refusal and tuple(refusal))))
+            out.append(Tell(None, (ANSWER, event.id, outcome, refusal and astuple(refusal))))
         elif not errand.told_taken:
             out.append(Delivery(event.id, outcome, refusal))
-
-    def _open(self, errand: Errand) -> None:
-        self.errand = errand
-        if errand.event.kind not in SYSTEM_EVENTS:
-            if timers := self._execution.timers:
-                timers.pop(TTL, None)
-                errand.overtaken = timers.pop(RETRY, None) is not None
-            self._offer(errand)
 
     def _offer(self, errand: Errand) -> None:
         execution, event = self._execution, errand.event
@@ -211,18 +194,20 @@ class Reception:
             errand.outcome, errand.takers = TAKEN, list(takers)
         note = OFFER, event.id, event.kind, event.packed, self._may_hold(errand)
         for op, region in enumerate(execution.layout.regions[fork.state], fork.first_op):
-            if fork.awaits(op) and region.hears(event.kind) and op not in errand.takers:
+            # One that would ignore it at once need not be sent it.
+            hears = event.kind in region.kinds or region.has_actions
+            if hears and fork.awaits(op) and op not in errand.takers:
                 errand.awaiting.append(op)
                 self._stepper.out.append(Tell(op, note))
 
     def _may_hold(self, errand: Errand) -> bool:
-        return errand.may_hold and len(self._execution.held) < self._stepper.limits.held_mail
+        return errand.may_hold and self._execution.held.count < self._stepper.limits.held_mail
 
     def _handle(self, errand: Errand) -> Step:
         execution, stepper, event = self._execution, self._stepper, errand.event
         if (transition := match(execution, event)) is not None:
             errand.outcome = TAKEN
-            return stepper.take(transition, event)
+            return stepper.settle(transition, event)
         if not execution.active.defers(event.kind):
             return stepper.pass_by(event)
         if self._may_hold(errand):
@@ -248,9 +233,9 @@ class Reception:
         find = match_timeout if event.kind == "Timeout" else match
         if (transition := find(execution, event)) is not None:
             errand.outcome = TAKEN
-            return stepper.take(transition, event)
+            return stepper.settle(transition, event)
         if event.kind == "Cancel":
-            errand.outcome, execution.status = TAKEN, Status.CANCELLED
+            errand.outcome, execution.status = TAKEN, CANCELLED
         return None
 
     def _set_state(self, leaf: State) -> Step:

@@ -5,16 +5,17 @@ from cuebook.dsl.chart.execution import Execution
 from cuebook.dsl.chart.reception import IGNORED, REFUSED, TAKEN
 from cuebook.dsl.errors import quote
 from cuebook.dsl.schema import defaults
-from cuebook.journal.codec import EMPTY_LIST, Packed, decode, encode, pack, unpack
+from cuebook.journal.codec import EMPTY_LIST, Packed, decode, encode
 from cuebook.journal.effects import CancelOp, Delivery, Effect, Restart
 from cuebook.journal.messages import Signal
-from cuebook.journal.outcomes import Failure, Status
+from cuebook.journal.outcomes import FAILED, Failure
+from cuebook.journal.packing import pack, unpack
 
 
 def answer_restart(execution: Execution, signal: Signal, now: int) -> list[Effect]:
     if signal.kind == "Reset":
         return _reset(execution, signal)
-    if execution.status != Status.FAILED:
+    if execution.status != FAILED:
         return [Delivery(signal.id, IGNORED)]
     return _redrive(execution, signal, now)
 

@@ -6,8 +6,11 @@ timers and children are noted here, and the behaviour announces them when the st
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from cuebook.dsl.chart.data import Event
 from cuebook.dsl.chart.errors import STEP_ERRORS, ChartError, Fault, as_fault
@@ -18,12 +21,14 @@ from cuebook.dsl.chart.matching import applies, chosen, match, oldest_held_match
 from cuebook.dsl.definition import Action, Branch, State, Transition
 from cuebook.dsl.errors import quote
 from cuebook.dsl.lib import join_succeeds
-from cuebook.journal.codec import EMPTY_DICT, Packed, decode, encode, pack
+from cuebook.dsl.schema import initial_context
+from cuebook.journal.codec import EMPTY_DICT, Packed, decode, encode
 from cuebook.journal.effects import EFFECTS_PER_TURN, CallAction, CancelOp, Effect, Yield
 from cuebook.journal.keys import RESERVED_PREFIX
 from cuebook.journal.limits import Limits
 from cuebook.journal.messages import Resolved
-from cuebook.journal.outcomes import Status
+from cuebook.journal.outcomes import DONE
+from cuebook.journal.packing import pack
 
 MOST_TRANSITIONS = 10_000
 _BYTES_PER_UNIT_OF_WORK = 4096
@@ -39,46 +44,30 @@ class Call(NamedTuple):
     exits: bool
 
 
+@dataclass(slots=True, eq=False)
 class Stepper:
-    __slots__ = (
-        "_calls",
-        "_transitions",
-        "call",
-        "cause",
-        "entered",
-        "execution",
-        "for_children",
-        "limits",
-        "now",
-        "out",
-        "resolved",
-        "result",
-        "taken",
-        "work",
-    )
-
-    def __init__(self, execution: Execution) -> None:
-        self.execution = execution
-        self.limits: Limits = execution.layout.limits
-        self.now = 0
-        self.out: list[Effect] = []
-        """The effects of this turn."""
-        self.work = 0
-        """Done in this turn."""
-        self.for_children: list[Iterable[Effect]] = []
-        """Starts and cancellations that wait for the step's end."""
-        self.taken: list[str] = []
-        """The ids of held broadcasts that have been taken, which the parent must be told."""
-        self.call: Call | None = None
-        self.resolved: Resolved | None = None
-        """The answer to `call`, put here before the step is resumed."""
-        self.result: str | None = None
-        """What the last selector returned."""
-        self.entered: State | None = None
-        """While a transition's exits are under way, the state that they began at."""
-        self.cause: object = None
-        """What began this step. It is the same again only if a dropped step is repeated."""
-        self._transitions = self._calls = 0
+    execution: Execution
+    limits: Limits
+    out: list[Effect]
+    """The effects of this turn."""
+    for_children: list[Iterable[Effect]]
+    """Starts and cancellations that wait for the step's end."""
+    taken: list[str]
+    """The ids of held broadcasts that have been taken, which the parent must be told."""
+    now: int = 0
+    work: int = 0
+    """Done in this turn."""
+    call: Call | None = None
+    resolved: Resolved | None = None
+    """The answer to `call`, put here before the step is resumed."""
+    result: str | None = None
+    """What the last selector returned."""
+    entered: State | None = None
+    """While a transition's exits are under way, the state that they began at."""
+    cause: object = None
+    """What began this step. It is the same again only if a dropped step is repeated."""
+    _transitions: int = 0
+    _calls: int = 0
 
     def step(self, body: Step) -> Step:
         """Run `body`, and route its error. One that nothing handles is raised as a `Fault`."""
@@ -88,6 +77,9 @@ class Stepper:
             return
         except STEP_ERRORS as error:
             fault = as_fault(error)
+        yield from self._recover(fault)
+
+    def _recover(self, fault: Fault) -> Step:
         first = fault.failure
         self._transitions, self.entered = 0, None
         try:
@@ -95,12 +87,12 @@ class Stepper:
             event = self.system_event("error", encode(data))
             if not fault.fatal and (transition := match(self.execution, event)) is not None:
                 self.write({"_error": data})
-                yield from self.take(transition, event)
+                yield from self.settle(transition, event)
                 return
         except STEP_ERRORS as error:
             second = as_fault(error).failure
             message = f"{second.message} (while recovering from {first.type}: {first.message})"
-            fault = Fault(second._replace(message=message, trace=""))
+            fault = Fault(replace(second, message=message, trace=""))
         raise fault
 
     def pause(self) -> Step:
@@ -109,7 +101,8 @@ class Stepper:
 
     def system_event(self, kind: str, data: Packed = EMPTY_DICT) -> Event:
         execution = self.execution
-        return Event(f"{RESERVED_PREFIX}{execution.run.hex()}-{execution.new_op()}", kind, data)
+        event_id = f"{RESERVED_PREFIX}{execution.run.hex()}-{execution.new_op()}"
+        return Event(data, id=event_id, kind=kind)
 
     def write(self, written: Mapping[str, Any], removed: Iterable[str] = ()) -> None:
         execution = self.execution
@@ -120,16 +113,16 @@ class Stepper:
 
     def start(self) -> Step:
         execution = self.execution
-        root = execution.scope.root
-        if execution.is_child:
-            yield from self._enter(root, None)
+        root, machine = execution.scope.root, execution.scope.machine
+        if execution.checks_context and (machine.context or execution.is_child):
+            given = execution.context.values
+            if len(values := initial_context(machine, given)) > len(given):
+                self.write(values)
+        if execution.is_child and root.acts_on_entry:
+            yield from self._on_entry(root, None)
         if root.initial is None:
             raise ChartError(f"{quote(root.path or root.name)} has no initial state")
         yield from self._descend(None)
-        yield from self.settle()
-
-    def take(self, transition: Transition, event: Event) -> Step:
-        yield from self._traverse(transition, event)
         yield from self.settle()
 
     def pass_by(self, event: Event) -> Step:
@@ -149,13 +142,16 @@ class Stepper:
             fork.joined = True
             event = self.system_event("Returned", fork.reports[0] or EMPTY_DICT)
             if (transition := match(self.execution, event)) is not None:
-                yield from self.take(transition, event)
+                yield from self.settle(transition, event)
         else:
             self._join(fork)
             yield from self.settle()
 
-    def settle(self) -> Step:
+    def settle(self, transition: Transition | None = None, event: Event | None = None) -> Step:
+        """Take `transition`, if there is one, and then all that follow without a new event."""
         execution = self.execution
+        if transition is not None:
+            yield from self._traverse(transition, event)
         while True:
             state = execution.active
             if (state.orthogonal or state.invoke is not None) and not self._has_joined(state):
@@ -174,10 +170,15 @@ class Stepper:
                 continue
             if execution.outcome is None:
                 execution.outcome = state.outcome
+            if state.on_exit is not None:
+                yield from self._call(state.on_exit, None, exits=True)
+            self._leave(state)
             if len(state.lineage) <= 2:
-                yield from self._finish(state)
+                root, execution.active = execution.active, state
+                if execution.is_child and root.on_exit is not None:
+                    yield from self._call(root.on_exit, None, exits=True)
+                execution.status = DONE
                 return
-            yield from self._exit(state, None)
             execution.history.pop(execution.active, None)
         execution.outcome = None
 
@@ -191,15 +192,6 @@ class Stepper:
             self.taken.append(held.event.id)
         self._transitions = 0  # The queue is finite, so this is no cycle.
         return transition, held.event
-
-    def _finish(self, sink: State) -> Step:
-        execution = self.execution
-        yield from self._exit(sink, None)
-        execution.active = sink
-        root = execution.scope.root
-        if execution.is_child and root.on_exit is not None:
-            yield from self._call(root.on_exit, None, exits=True)
-        execution.status = Status.DONE
 
     # One transition
 
@@ -228,15 +220,19 @@ class Stepper:
         fork, target = execution.fork, machine.states[branch.target].lineage
         renews = fork and (event is None or (event.kind == "Returned" and fork.is_single))
         self.entered = execution.active
-        while execution.active not in target:
-            yield from self._exit(execution.active, event)
+        while (state := execution.active) not in target:
+            if state.on_exit is not None:
+                yield from self._call(state.on_exit, event, exits=True)
+            self._leave(state)
         self.entered = None
         if written:
             self.write(written)
         if renews:
             self._leave_children()
         for state in reversed(target[: target.index(execution.active)]):
-            yield from self._enter(state, event)
+            self._enter(state)
+            if state.acts_on_entry:
+                yield from self._on_entry(state, event)
         if execution.active.children:
             yield from self._descend(event)
 
@@ -263,26 +259,31 @@ class Stepper:
         states = execution.scope.machine.states
         while not (state := execution.active).orthogonal:
             child = execution.history.get(state) if state.history else None
-            if child is None and state.initial is None:
-                return
-            yield from self._enter(child or states[state.initial or ""], event)
+            if child is None:
+                if state.initial is None:
+                    return
+                child = states[state.initial]
+            self._enter(child)
+            if child.acts_on_entry:
+                yield from self._on_entry(child, event)
 
-    def _enter(self, state: State, event: Event | None) -> Step:
+    def _enter(self, state: State) -> None:
         execution = self.execution
         if execution.fork is not None:
             self._leave_children()
-        if state is not execution.active:
-            execution.history[execution.active] = state
-            execution.active = state
+        execution.history[execution.active] = state
+        execution.active = state
+
+    def _on_entry(self, state: State, event: Event | None) -> Step:
         if state.on_enter is not None:
             yield from self._call(state.on_enter, event)
         if state.timeout is not None:
-            execution.arm(state.path, self.now + delay_ns(state.timeout, execution.context))
+            delay = delay_ns(state.timeout, self.execution.context)
+            self.execution.arm(state.path, self.now + delay)
 
-    def _exit(self, state: State, event: Event | None) -> Step:
+    def _leave(self, state: State) -> None:
+        """After its exit hook."""
         execution = self.execution
-        if state.on_exit is not None:
-            yield from self._call(state.on_exit, event, exits=True)
         if execution.timers:
             execution.timers.pop(state.path, None)
         if execution.fork is not None:

@@ -5,7 +5,8 @@ pass for the latest.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -16,10 +17,10 @@ from cuebook.journal.errors import StoreDamaged, StoreError
 from cuebook.journal.stores.checked_cursor import AFTER_EVERY_KEY, CheckedCursor
 from cuebook.journal.stores.data_file import DATA_FILE, STAMP_KEY, DataFile, damage
 from cuebook.journal.stores.ownership import OWNER_FILE, OwnerLock, private_opener, sync_directory
-from cuebook.journal.stores.records import failed_checksum, to_record, value_of
+from cuebook.journal.stores.records import failed_checksum, to_record, to_records, value_of
 from cuebook.journal.stores.store import DAMAGED, Row
 
-FORMAT = 1
+FORMAT = 2
 
 _FORMAT_KEY = b"cuebook format"
 _LOCK_FILE = "lock.mdb"
@@ -95,18 +96,20 @@ class LmdbBackend:
 
         self._write(write)
 
-    def fold(self, puts: Sequence[Row], deletes: Sequence[bytes]) -> None:
+    def fold(self, puts: Mapping[bytes, bytes], deletes: Sequence[bytes]) -> None:
+        keys = sorted(puts)
+        values = list(map(puts.__getitem__, keys))
+
         def write(transaction: "lmdb.Transaction[bytes]") -> None:
             transaction.drop(self._log, delete=False)
-            for key in deletes:
-                transaction.delete(key, db=self._rows)
-            records = [(key, to_record(key, value)) for key, value in puts]
-            transaction.cursor(self._rows).putmulti(records)
+            cursor = transaction.cursor(self._rows)
+            _delete_those_present(cursor, sorted(deletes))
+            cursor.putmulti(zip(keys, to_records(keys, values), strict=True))
             _put_number(transaction, STAMP_KEY, self._stamp(transaction) + 1)
             self._env.reader_check()  # A killed reader would pin old pages for ever.
 
         if self._index_is_damaged:  # A row that is written at the damage would hide it.
-            for key in (*deletes, *dict(puts)):
+            for key in (*deletes, *keys):
                 self._find(key)
         self._gaps.clear()
         self._write(write)
@@ -209,8 +212,9 @@ class LmdbBackend:
         if transaction.get(_FORMAT_KEY) is None and transaction.get(STAMP_KEY) is None:
             raise StoreError(f"{self.path} is an LMDB directory, but no cuebook store")
         if (found := self._number(transaction, _FORMAT_KEY)) != FORMAT:
+            advice = ": upgrade it" if found > FORMAT else ""
             raise StoreError(
-                f"{self.path} has format {found}, and this cuebook reads {FORMAT}: upgrade it"
+                f"{self.path} has format {found}, and this cuebook reads {FORMAT}{advice}"
             )
         # Twice, since a live owner may be writing a header just now.
         if all(self._file.leads_to_an_older_commit(self._page_bytes) for _ in range(2)):
@@ -293,6 +297,15 @@ class LmdbBackend:
         elif _is_full(self.path):  # LMDB calls a write that filled the disk an I/O error.
             hint = " (the disk is full)"
         return StoreError(f"cannot {verb} the store at {self.path}: {error}{hint}")
+
+
+def _delete_those_present(cursor: "lmdb.Cursor[bytes]", sorted_keys: list[bytes]) -> None:
+    """Most were both put and deleted since the last fold, so one search can pass over many."""
+    at = 0
+    while at < len(sorted_keys) and cursor.set_range(key := sorted_keys[at]):
+        if (found := cursor.key()) == key:
+            cursor.delete()
+        at = bisect_left(sorted_keys, found, at + 1)
 
 
 def _put_number(transaction: "lmdb.Transaction[bytes]", key: bytes, number: int) -> None:

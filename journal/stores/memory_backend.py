@@ -1,6 +1,6 @@
 """A backend that lasts as long as the object does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from sortedcontainers import SortedDict
@@ -28,7 +28,7 @@ class MemoryBackend:
     def append_frame(self, number: int, frame: bytes) -> None:
         self._frames.append((number, frame))
 
-    def fold(self, puts: Sequence[Row], deletes: Sequence[bytes]) -> None:
+    def fold(self, puts: Mapping[bytes, bytes], deletes: Sequence[bytes]) -> None:
         for key in deletes:
             self._rows.pop(key, None)
         self._rows.update(puts)

@@ -4,15 +4,22 @@ A record is a checksum of its key and its value's length, one that goes on over 
 value. With the first, a damaged value can be laid to its actor, and casts no doubt on other rows.
 """
 
+from collections.abc import Iterator, Sequence
+from operator import add
 from struct import Struct
 from zlib import crc32
 
 _checksums = Struct(">II").pack
 
 
+def to_records(keys: Sequence[bytes], values: Sequence[bytes]) -> Iterator[bytes]:
+    """Written with `map`, so that thousands of rows take no Python loop."""
+    of_keys = list(map(crc32, keys, map(len, values)))
+    return map(add, map(_checksums, of_keys, map(crc32, values, of_keys)), values)
+
+
 def to_record(key: bytes, value: bytes) -> bytes:
-    of_key = crc32(key, len(value))
-    return _checksums(of_key, crc32(value, of_key)) + value
+    return next(to_records([key], [value]))
 
 
 def value_of(key: bytes, record: bytes) -> bytes | None:

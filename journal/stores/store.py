@@ -7,17 +7,16 @@ result to the sorted rows and empties the log, in one transaction. Opening reads
 A row that changes many times between folds is sorted into place only once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from operator import itemgetter
 from struct import Struct
-from typing import Protocol
+from typing import Any, Protocol
 
 from sortedcontainers import SortedList
 
-from cuebook.journal.codec import pack, unpack
 from cuebook.journal.errors import StoreDamaged
+from cuebook.journal.packing import pack, unpack
 from cuebook.journal.stores.records import failed_checksum
 
 Row = tuple[bytes, bytes]
@@ -47,8 +46,8 @@ class Backend(Protocol):
 
     def append_frame(self, number: int, frame: bytes) -> None: ...
 
-    def fold(self, puts: Sequence[Row], deletes: Sequence[bytes]) -> None:
-        """Delete, then put, and empty the log. `puts` is sorted."""
+    def fold(self, puts: Mapping[bytes, bytes], deletes: Sequence[bytes]) -> None:
+        """Delete, then put, and empty the log."""
 
     def release(self) -> None:
         """Reads see one moment, until this or a write."""
@@ -121,7 +120,11 @@ class Store:
     def append(self, actor: int, position: int, entry: bytes) -> None:
         """Add to an actor's history. Positions count up from zero without gaps."""
         self._uncommitted_entries += actor, position, entry
-        self._extend_tail(actor, position, entry)
+        if (tail := self._tails.get(actor)) is None:
+            self._tails[actor] = [entry]
+            self._tail_starts[actor] = position
+        else:
+            tail.append(entry)
 
     def history(self, actor: int, position: int) -> Sequence[bytes]:
         """Some entries from `position` on. It is empty only at the end of the history."""
@@ -130,16 +133,17 @@ class Store:
         low, high = _history_key(b"h", actor, position + 1), _history_key(b"h", actor + 1, 0)
         for key, row in _intact(self.backend.rows(low, high, 1)):
             if key not in self._rows:
-                first, entries = unpack(row)
+                entries: tuple[bytes, ...] = unpack(row)
+                first = int.from_bytes(key[-8:]) - len(entries)
                 if first > position:
                     raise StoreDamaged(f"messages {position} to {first - 1} are missing")
-                return list(entries[position - first :])
+                return entries[position - first :]
         return ()
 
     def drop_history(self, actor: int, limit: int) -> bool:
         """Delete up to `limit` rows of a history, and say whether that was all of it."""
         self._uncommitted_entries += actor, 0, None
-        self._extend_tail(actor, 0, None)
+        self._tails.pop(actor, None)
         rows = self.salvage(_history_key(b"h", actor, 0)[:9], limit)
         for key, _ in rows:
             self.delete(key)
@@ -202,29 +206,29 @@ class Store:
         rows, entries = unpack(frame)
         self._rows.update(rows)
         for actor, position, entry in zip(entries[::3], entries[1::3], entries[2::3], strict=True):
-            self._extend_tail(actor, position, entry)
+            if entry is None:
+                self._tails.pop(actor, None)
+            else:
+                self.append(actor, position, entry)
+        self._uncommitted_entries.clear()
         self._last_frame = number
         self._log_bytes += len(frame)
 
-    def _extend_tail(self, actor: int, position: int, entry: bytes | None) -> None:
-        if entry is None:
-            self._tails.pop(actor, None)
-        elif (tail := self._tails.get(actor)) is None:
-            self._tails[actor] = [entry]
-            self._tail_starts[actor] = position
-        else:
-            tail.append(entry)
-
     def _fold(self) -> None:
-        puts = [(key, value) for key, value in self._rows.items() if value is not None]
+        puts: dict[bytes, Any] = self._rows.copy()
+        deletes = [key for key, value in puts.items() if value is None]
+        for key in deletes:
+            del puts[key]
         for actor, entries in self._tails.items():
-            first = self._tail_starts[actor]
+            end = self._tail_starts[actor]
+            if len(row := pack(entries)) <= _HISTORY_ROW_BYTES:
+                puts[_history_key(b"h", actor, end + len(entries))] = row
+                continue
             for chunk in _chunks(entries):
-                puts.append((_history_key(b"h", actor, first + len(chunk)), pack((first, chunk))))
-                first += len(chunk)
-        puts.append((_FOLDED, (self._last_frame + 1).to_bytes(8)))
-        puts.sort(key=itemgetter(0))
-        self.backend.fold(puts, [key for key, value in self._rows.items() if value is None])
+                end += len(chunk)
+                puts[_history_key(b"h", actor, end)] = pack(chunk)
+        puts[_FOLDED] = (self._last_frame + 1).to_bytes(8)
+        self.backend.fold(puts, deletes)
         self._forget(self._last_frame + 1)
 
 
@@ -236,8 +240,6 @@ def _intact(rows: list[Row]) -> list[Row]:
 
 
 def _chunks(entries: list[bytes]) -> list[list[bytes]]:
-    if sum(map(len, entries)) <= _HISTORY_ROW_BYTES:
-        return [entries]
     chunks: list[list[bytes]] = []
     room = 0
     for entry in entries:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cuebook.journal import values
-from cuebook.journal.codec import Packed, pack, unpack
+from cuebook.journal.codec import Packed
 from cuebook.journal.errors import CuebookError
 from cuebook.journal.keys import RESERVED_PREFIX
 from cuebook.journal.limits import Limits, over_limit
+from cuebook.journal.packing import pack, unpack
 from cuebook.starlark_host.language import HostValue, attribute, decode_value, starlark_dialect
 from cuebook.starlark_host.workflow.futures import OPEN
 

@@ -3,6 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from cuebook.journal.outcomes import Failure
 from cuebook.starlark_host.language import StarlarkError
 
@@ -47,7 +49,7 @@ def run_failure(error: StarlarkError, place: "Place") -> Failure:
 def task_failure(error: StarlarkError, place: "Place") -> Failure:
     """How a derived action or a poll ends on `error`: as its base action did, if that is why."""
     failure = run_failure(error, place)
-    return error.cause._replace(trace=failure.trace) if isinstance(error, FutureFailed) else failure
+    return replace(error.cause, trace=failure.trace) if isinstance(error, FutureFailed) else failure
 
 
 def cancelled(name: str) -> Failure:

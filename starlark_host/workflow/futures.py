@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Final
 
+from msgspec.structs import astuple
+
 from cuebook.journal.codec import Packed
 from cuebook.journal.outcomes import Failure
 from cuebook.starlark_host.language import HostValue, Thread, Value, method
@@ -57,7 +59,7 @@ class Future(HostValue):
         return f"<future {self.name}>"
 
     def references(self) -> tuple[Value, ...]:
-        return self.failure or (self.value,)
+        return (self.value,) if self.failure is None else astuple(self.failure)
 
     @method
     def cancel(self, thread: Thread) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from cuebook.journal.errors import EncodingError
 from cuebook.journal.outcomes import Failure
 from cuebook.starlark_host.language import (
@@ -76,7 +78,7 @@ def _outcome(fiber: Fiber, item: Awaitable) -> tuple[Value, Error | None]:
     try:
         return None, Error(cause, cause.data and receive(fiber.scheduler.meter, cause.data))
     except EncodingError as error:
-        return None, Error(cause._replace(message=f"{cause.message} (its data is lost: {error})"))
+        return None, Error(replace(cause, message=f"{cause.message} (its data is lost: {error})"))
 
 
 def _copy_shape(

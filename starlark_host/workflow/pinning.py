@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from cuebook.journal.behaviour import ModuleSpec
-from cuebook.journal.codec import pack, unpack
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits
+from cuebook.journal.packing import pack, unpack
 from cuebook.starlark_host.language import StarlarkError
 from cuebook.starlark_host.workflow.loading import Linkage, compile_file
 from cuebook.starlark_host.workflow.top_level import no_entry

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from cuebook.journal import behaviour, messages
 from cuebook.journal.behaviour import View
 from cuebook.journal.codec import EMPTY_DICT, EMPTY_LIST, Packed, might_hold_secret_or_channel
 from cuebook.journal.effects import Delivery, Effect, Finish, OpenChannel, Restart
 from cuebook.journal.errors import CuebookError, EncodingError
-from cuebook.journal.outcomes import Status, failure_from
+from cuebook.journal.outcomes import DONE, FAILED, failure_from
 from cuebook.starlark_host.language import StarlarkError, Value, brief, decode_value
 from cuebook.starlark_host.workflow.boundary import export, receive
 from cuebook.starlark_host.workflow.channels import channels_in
@@ -32,7 +34,7 @@ class Run:
         self._context: Context | None = None
         self._leader: Fiber | None = None
         """The fiber that will end the run: `main`'s, or the one that runs the cleanups."""
-        self._abort_status: str = Status.FAILED
+        self._abort_status: str = FAILED
         self._described: tuple[Wait | None, int, str | None] = None, 0, None
 
     def handle(self, message: messages.Message, now: int) -> Sequence[Effect]:
@@ -77,10 +79,10 @@ class Run:
         )
 
     def inspect(self) -> Mapping[str, object]:
-        scheduler, (waiting_for, progress, *_) = self._scheduler, self.view()
+        scheduler, view = self._scheduler, self.view()
         return {
-            "waiting_for": waiting_for,
-            "progress": progress and brief(decode_value(progress)),
+            "waiting_for": view.waiting_for,
+            "progress": view.data and brief(decode_value(view.data)),
             "stack": _stack(self._leader),
             "tasks": [_stack(fiber) for fiber in scheduler.fibers if fiber is not self._leader],
             "open": [
@@ -108,7 +110,7 @@ class Run:
                 see_actions_out(fiber)
             ending = self._ending(outcome)
         except StarlarkError as error:
-            ending = Finish(Status.FAILED, None, run_failure(error, fiber.origin), error.line)
+            ending = Finish(FAILED, None, run_failure(error, fiber.origin), error.line)
         self._end(ending)
 
     def _call_entry(self, fiber: Fiber) -> Packed | Restart:
@@ -150,9 +152,9 @@ class Run:
 
     def _ending(self, outcome: Packed | Restart) -> Effect:
         if not isinstance(outcome, Restart):
-            return Finish(Status.DONE, outcome)
+            return Finish(DONE, outcome)
         passed = channels_in(outcome.args, outcome.kwargs)
-        return outcome._replace(carry=self._scheduler.inboxes.hand_on(passed))
+        return replace(outcome, carry=self._scheduler.inboxes.hand_on(passed))
 
     def _end(self, ending: Effect) -> None:
         self._scheduler.halt()

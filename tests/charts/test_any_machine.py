@@ -4,13 +4,15 @@ import os
 from typing import get_args
 
 import pytest
+from msgspec.structs import astuple
 
 from cuebook import actors
 from cuebook.actors.api.linker import load_program
 from cuebook.actors.kernel import requests
-from cuebook.journal.entries import pack_entry, unpack_entry
+from cuebook.journal.entries import unpack_entry
 from cuebook.journal.messages import Message, Start
 from cuebook.journal.outcomes import ENDINGS
+from cuebook.journal.packing import pack
 from tests.charts.random_charts import ChartWriter, Player, next_move
 
 SEEDS = range(*map(int, os.environ.get("CHART_SEEDS", "0:24").split(":")))
@@ -32,13 +34,12 @@ def assert_snapshots_change_nothing(store, summary):
     while page := store.ask(requests.ReadHistory(summary.id, len(history))):
         history += page
     for recorded in history:
-        time, message, _ = unpack_entry(recorded)
+        time, message, effects = astuple(unpack_entry(recorded))
         if isinstance(message, Start):
             program = load_program(store.ask(requests.ReadCode(message.code)))
             behaviour = program.behaviour()
         if isinstance(message, get_args(Message)):
-            replayed = pack_entry(time, message, behaviour.handle(message, time))
-            assert unpack_entry(replayed) == unpack_entry(recorded)
+            assert pack(behaviour.handle(message, time)) == pack(effects)
             if (snapshot := behaviour.snapshot()) is not None:
                 view, behaviour = behaviour.view(), program.behaviour(snapshot)
                 assert behaviour.view() == view

@@ -6,7 +6,7 @@ from cuebook import actors
 from cuebook.actors import Event
 from cuebook.actors.kernel.tables import SNAPSHOTS, Tables, one
 from cuebook.dsl.chart.behaviour import ChartBehaviour
-from cuebook.journal.codec import pack
+from cuebook.journal.packing import pack
 from cuebook.journal.stores import LmdbBackend, MemoryBackend, Store
 from tests.charts.random_charts import ChartWriter, Player, next_move
 from tests.charts.rig import cleanup, region

@@ -8,8 +8,8 @@ import pytest
 
 from cuebook.dsl import definition_from_dsl_file, pin, unpin
 from cuebook.dsl.definition import State
-from cuebook.journal.codec import pack
 from cuebook.journal.errors import StoreDamaged, StoreError
+from cuebook.journal.packing import pack
 from tests.dsl.random_sources import ACTIONS, MachineWriter
 from tests.dsl.snippets import build, machine, only_transition, write_files
 

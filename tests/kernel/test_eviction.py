@@ -25,7 +25,7 @@ def count_calls(monkeypatch, owner, name):
 
 @pytest.mark.parametrize("count", [100, 400])
 def test_one_gather_is_linear_when_every_actor_is_evicted(open_harness, monkeypatch, count):
-    replayed = count_calls(monkeypatch, Replay, "_feed")
+    replayed = count_calls(monkeypatch, Replay, "step")
     monkeypatch.setattr(residents, "_WORK_PER_REPRIEVE", 10**9)  # not even the parent is spared
     harness = open_harness(limits=Limits(resident_bytes=1))
     run = harness.system.start_workflow(SLOW_REPORTS, [count])

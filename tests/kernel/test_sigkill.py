@@ -50,7 +50,7 @@ def journaled_keys(path):
         actor, position = int.from_bytes(row[1:]), 0
         while page := Queries(tables).answer(ReadHistory(actor, position)):
             position += len(page)
-            for _, message, _ in map(unpack_entry, page):
+            for message in (unpack_entry(data).message for data in page):
                 if type(message) is Resolved and not message.language:
                     keys.add(decode(message.value)[1])
     store.close()

@@ -22,7 +22,7 @@ from cuebook.actors import (
 )
 from cuebook.actors.kernel import requests
 from cuebook.actors.remote import sockets, wire
-from cuebook.journal.codec import pack
+from cuebook.journal.packing import pack
 from tests.support import shop
 
 INBOX = [Channel("inbox")]

@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event as Flag
+from typing import get_args
 from unittest.mock import patch
 from uuid import UUID
 
@@ -28,7 +29,9 @@ from cuebook.actors import (
 from cuebook.actors.kernel import mail, tables
 from cuebook.actors.kernel.purging import Purger
 from cuebook.actors.kernel.resident import Resident
+from cuebook.journal.effects import Effect
 from cuebook.journal.entries import unpack_entry
+from cuebook.journal.messages import Mark
 from cuebook.journal.stores import LmdbBackend, Store
 from cuebook.journal.stores.lmdb_backend import FORMAT
 from tests.support.harness import Harness
@@ -222,7 +225,7 @@ class Writer:
             get("released").resume()
             self.send("between runs", None)
             until(lambda: seen == kept)
-            kept |= set(mail.MAIL.tags)
+            kept |= set(get_args(mail.Stored))
             get("to cancel").cancel()
             get("to terminate").terminate()
             get("to suspend").suspend()
@@ -244,11 +247,12 @@ def missing_kinds(store):
             position = 0
             while page := store.history(int.from_bytes(key[1:]), position):
                 position += len(page)
-                for _, message, effects in map(unpack_entry, page):
-                    found.update(map(type, [message, *effects]))
+                for entry in map(unpack_entry, page):
+                    found.update(map(type, [entry.message, *entry.effects]))
     letters = {name: value for name, value in vars(tables).items() if type(value) is bytes}
     missing = [name for name, letter in letters.items() if not store.scan(letter, 1)]
-    return missing + [kind.__name__ for kind in mail.MAIL.tags if kind not in found]
+    kinds = get_args(mail.Stored | Mark | Effect)
+    return missing + [kind.__name__ for kind in kinds if kind not in found]
 
 
 if __name__ == "__main__":

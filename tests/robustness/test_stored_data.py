@@ -37,7 +37,7 @@ RESULTS = {
 CANCELLED = {"to cancel", "to terminate", "unread", "cleaned up"}
 
 
-@pytest.fixture(params=["format-1"])
+@pytest.fixture(params=["format-2"])
 def store(request, tmp_path, monkeypatch):
     packed = (stored_data.FOLDER / f"{request.param}.mdb.gz").read_bytes()
     (tmp_path / "data.mdb").write_bytes(gzip.decompress(packed))

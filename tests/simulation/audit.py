@@ -69,7 +69,7 @@ def _check_waiting(host, life, head, healed):
     for_others = any(type(op.effect) is not SetTimer for op in life.ops.values())
     check(for_callers or for_others, f"{life} waits for {head.waiting_for}, which cannot come")
     if healed:
-        check(head.held_first == head.held_next, f"rule 9: {life} holds mail that it could read")
+        check(not any(head.held), f"rule 9: {life} holds mail that it could read")
         check(not any(map(life.unheard, life.notes)), f"rule 5: {life} never got a note")
 
 

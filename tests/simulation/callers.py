@@ -48,8 +48,11 @@ class Callers:
         timeout_ns = random.choice(SPANS_S) * SECOND if random.random() < 0.25 else None
         key, packed = random.choice(_KEYS), encode(kwargs, channels=True)
         settle = random.random() < 0.3
-        start = pinned, "default", key, 0, EMPTY_LIST, packed, timeout_ns, {}, settle
-        self._ask(requests.StartRoot(*start), f"start {key}: {pinned.registered_as} {kwargs}")
+        root = requests.NewRoot("default", key, 0, EMPTY_LIST, packed, timeout_ns, {})
+        self._ask(
+            requests.StartRoot(pinned, root, settle),
+            f"start {key}: {pinned.registered_as} {kwargs}",
+        )
 
     def send(self):
         random = self._random
@@ -138,7 +141,9 @@ class Callers:
         request, lives = call.request, self._ledger.lives
         if self._trace:
             outcome = call.error or getattr(call.value, "delivery", None) or "ok"
-            self._trace(f"    answer to {type(request).__name__} {request[0]!s:.3}: {outcome}")
+            self._trace(
+                f"    answer to {type(request).__name__} {getattr(request, 'actor', '')}: {outcome}"
+            )
         if type(call.error) is NotFound:
             life = lives.get(getattr(request, "actor", None))
             check(life and life.purged, "rule 9: a caller was told of a purge that never was")
@@ -159,7 +164,7 @@ class Callers:
             self._check_started(request, call.value)
 
     def _check_started(self, request, receipt):
-        check(receipt.summary.key == request.key, "rule 9: a start gave another key's actor")
+        check(receipt.summary.key == request.root.key, "rule 9: a start gave another key's actor")
         if (life := self._ledger.lives.get(receipt.summary.id)) is not None:
             durable = len(life.entries)
             check(receipt.summary.position <= durable, "rule 5: an answer ran ahead of the store")

@@ -21,5 +21,7 @@ class Deployment:
     def prepare(self, launch):
         """The kernel's request for one of the API's."""
         if isinstance(launch.code, Registered):
-            return StartRoot(self.linker.pin_name(*launch.code), *launch[1:])
-        return StartRoot(self.linker.pin_script(launch.code), *launch[1:])
+            return StartRoot(
+                self.linker.pin_name(launch.code.language, launch.code.name), launch.root
+            )
+        return StartRoot(self.linker.pin_script(launch.code), launch.root)

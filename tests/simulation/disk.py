@@ -74,5 +74,7 @@ class WatchedStore(Store):
         return super().history(actor, position)
 
     def rollback(self):
-        self.backend.changes.clear()
-        super().rollback()
+        try:
+            super().rollback()
+        finally:  # Reading the log back appends its entries again.
+            self.backend.changes.clear()

@@ -2,6 +2,8 @@
 
 from hashlib import blake2b
 
+from msgspec.structs import astuple
+
 from cuebook.actors.kernel.requests import Command
 from cuebook.journal.effects import CallAction
 from cuebook.journal.entries import unpack_entry
@@ -140,5 +142,7 @@ def _outline(position, entry):
 
 
 def _brief(record):
-    shown = [f"{value!s:.60}" for value in record if value and not isinstance(value, bytes)]
+    shown = [
+        f"{value!s:.60}" for value in astuple(record) if value and not isinstance(value, bytes)
+    ]
     return f"{type(record).__name__}({', '.join(shown)})"

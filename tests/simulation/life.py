@@ -79,7 +79,7 @@ class Life:
         return self.start.deadline is not None and time >= self.start.deadline
 
     def record(self, position, data, entry):
-        time, message, caused = entry
+        time, message, caused = entry.time, entry.message, entry.effects
         kind = type(message)
         check(not self.purged, "rule 9: a purged actor was written to")
         check(position == len(self.entries), "rule 2: a history has a gap or a repeat")

@@ -19,8 +19,8 @@ class Bug(NamedTuple):
 BUGS = {
     "mail is not stored with its commit": Bug(
         post.Post.save,
-        "for mail in self._unsaved:",
-        "for mail in self._unsaved[1:]:",
+        "self._store(actor.head.id, message)",
+        "self._store(actor.head.id, message) if rows else _NOT_STORED",
         "rule [2-9]",
     ),
     "actions start before the commit": Bug(

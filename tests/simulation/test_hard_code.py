@@ -9,7 +9,8 @@ from cuebook.actors.api.link import Script
 from cuebook.actors.kernel import turns
 from cuebook.actors.kernel.replay import Divergence, Replay
 from cuebook.actors.kernel.tables import SNAPSHOTS, one
-from cuebook.journal.codec import decode, pack
+from cuebook.journal.codec import decode
+from cuebook.journal.packing import pack
 from tests.simulation.crashing import with_crashes
 from tests.simulation.deployment import Deployment
 from tests.simulation.stage import LOAD

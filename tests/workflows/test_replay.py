@@ -13,8 +13,9 @@ from cuebook.actors.kernel.replay import Divergence, Replay
 from cuebook.journal import effects, messages
 from cuebook.journal.behaviour import ModuleSpec
 from cuebook.journal.codec import EMPTY_DICT, EMPTY_LIST, encode
-from cuebook.journal.entries import pack_entry
+from cuebook.journal.entries import Entry
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import pack
 from cuebook.starlark_host.workflow import CHILD_SOURCE, load, pin
 from tests.support.flows import script
 
@@ -72,7 +73,7 @@ def test_a_race_has_the_same_winner_in_another_process(open_flows, seed, residen
 )
 def test_other_code_on_the_same_history_is_caught_at_its_line(changed, replayed):
     original = program("gather(note(10))").behaviour()
-    history = [pack_entry(0, START, original.handle(START, 0))]
+    history = [pack(Entry(0, START, original.handle(START, 0)))]
     original.close()
     replay = Replay(lambda position: history[position:], lambda _: program(changed), 0)
     with pytest.raises(Divergence) as caught:

@@ -12,9 +12,10 @@ from cuebook.actors.kernel.head import Head, unpack_head
 from cuebook.actors.kernel.tables import HEADS
 from cuebook.dsl import chart, definition_from_dsl_file, machine_names
 from cuebook.journal.behaviour import ModuleSpec, Program
-from cuebook.journal.codec import might_hold_secret_or_channel, unpack
+from cuebook.journal.codec import might_hold_secret_or_channel
 from cuebook.journal.limits import Limits
 from cuebook.journal.outcomes import CHART
+from cuebook.journal.packing import unpack
 from cuebook.starlark_host import workflow
 
 _MOST_NAMES_SHOWN = 10

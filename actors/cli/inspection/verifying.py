@@ -145,8 +145,8 @@ class Verifier:
             _require(found == head.id, "its parent does not list it")
         for queue in (RESULTS, SIGNALS):
             held = self._tables.rows(one(tables.HELD, head.id) + bytes([queue]))
-            count = len([unpack_mail(mail) for _, mail in held]) if head.held(queue) else 0
-            _require(count == head.held(queue), "some of the mail held for it is missing")
+            count = len([unpack_mail(mail) for _, mail in held]) if head.held[queue] else 0
+            _require(count == head.held[queue], "some of the mail held for it is missing")
         ops = self._tables.open_ops(head, 0, len(head.ops) + head.spilled_ops + 1)
         _require(len(ops) == sum(head.open_counts), "some of what it waits for is missing")
         for number, op in ops:

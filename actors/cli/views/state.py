@@ -59,7 +59,7 @@ def _as_json(state: State, info: Info) -> dict[str, Any]:
         "pending_count": sum(head.open_counts),
         "child_counts": child_counts(head),
         "channels": state.channels,
-        "held_mail": head.held(RESULTS) + head.held(SIGNALS) + head.view.deferred,
+        "held_mail": head.held[RESULTS] + head.held[SIGNALS] + head.view.deferred,
         "messages": head.position,
     }
     if state.tokens is not None:
