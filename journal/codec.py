@@ -265,7 +265,7 @@ def _unchanged(value: Any) -> Any:
 class Dialect:
     """What a reader builds from each stored type. The defaults build Python's types."""
 
-    make_list: Callable[[list[Any]], object] = _unchanged
+    make_list: Callable[[list[Any]], object] | None = None
     make_dict: Callable[[dict[str, Any]], object] | None = None
     """For dicts whose keys are all strings; the others go to `make_pairs`."""
     make_pairs: Callable[[list[tuple[Any, Any]]], object] = lambda pairs: _distinct(
@@ -283,7 +283,7 @@ class Dialect:
     def build(self, items: list[Any]) -> object:
         if items and type(items[0]) is _Tag:
             return _BUILDERS[items[0].code](self, items[1:])
-        return self.make_list(items)
+        return items if self.make_list is None else self.make_list(items)
 
 
 class _Tag(NamedTuple):
@@ -308,6 +308,7 @@ _BUILDERS: dict[int, Callable[[Dialect, list[Any]], object]] = {
 }
 
 PYTHON = Dialect()
+_ANY_TAG = pack(_TUPLE)[:-1]
 
 
 def decode(data: Packed, dialect: Dialect = PYTHON) -> Any:
@@ -316,7 +317,7 @@ def decode(data: Packed, dialect: Dialect = PYTHON) -> Any:
         return msgpack.unpackb(
             data,
             ext_hook=_Tag,
-            list_hook=dialect.build,
+            list_hook=dialect.build if _ANY_TAG in data else dialect.make_list,
             object_hook=dialect.make_dict,
             unicode_errors="surrogatepass",
         )

@@ -1,6 +1,6 @@
 """The kernel's `ActionRunner`: finds actions, queues them, runs them and reports back."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 from threading import Lock
@@ -98,7 +98,7 @@ class Runner:
         except BaseException as error:  # A `SystemExit` would stop every pykka actor there is.
             self._land(flight, invocation.raised(error))
             return
-        if hasattr(type(value), "__await__"):
+        if isinstance(value, Awaitable):
             self._event_loop().finish(flight, invocation, value)
         else:
             self._land(flight, invocation.returned(value))

@@ -5,8 +5,8 @@ values count once per reference, since whether Python shares them is its own aff
 containers belong to their module, which paid for them.
 """
 
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable
+from itertools import islice
 from typing import Any, Final
 
 from cuebook.starlark_host.language.values import (
@@ -30,6 +30,8 @@ TEXT_BYTES: Final = 40
 CONTAINER_BYTES: Final = 96
 
 _SHARED_FROM_BYTES = 64
+_SAMPLED = 512
+_VISITS_PER_TURN = 16_384  # Changing it breaks stored histories.
 
 
 def text_bytes(text: str | bytes) -> int:
@@ -37,14 +39,29 @@ def text_bytes(text: str | bytes) -> int:
     return len(text) if type(text) is bytes or text.isascii() else 4 * len(text)
 
 
-def measure(roots: Iterable[Value], enough: int) -> tuple[int, int]:
-    """The bytes that `roots` reach and the values visited, stopping once past `enough` bytes."""
-    size = visited = 0
+def measure(
+    roots: Iterable[Value],
+    enough: int,
+    *,
+    roughly: bool = False,
+    give_way: Callable[[], object] | None = None,
+) -> tuple[int, int]:
+    """The bytes that `roots` reach and the values visited, stopping once past `enough` bytes.
+
+    `roughly` lets an even sample of a long container stand for all of it. `give_way` is called now
+    and then, and must leave the containers as they are.
+    """
+    total = visited = 0
     seen: set[int] = set()
-    pending: list[Iterable[Any]] = [list(roots)]
-    while pending and size <= enough:
-        for value in pending.pop():
+    pending: list[Collection[Any]] = [list(roots)]
+    weights = [1]
+    while pending and total <= enough:
+        values, weight, size = pending.pop(), weights.pop(), 0
+        stride = len(values) // _SAMPLED + 1 if roughly else 1
+        for value in values if stride == 1 else islice(values, 0, None, stride):
             visited += 1
+            if not visited % _VISITS_PER_TURN and give_way is not None:
+                give_way()
             kind = type(value)
             if kind is float or (kind is int and value.bit_length() <= WORD_BITS):
                 size += NUMBER_BYTES
@@ -57,10 +74,13 @@ def measure(roots: Iterable[Value], enough: int) -> tuple[int, int]:
                     pending.append(value)
                 else:
                     size += _own_size(value, pending)
-    return size, visited
+        total += size * weight * stride
+        if len(pending) > len(weights):
+            weights += [weight * stride] * (len(pending) - len(weights))
+    return total, visited
 
 
-def _own_size(value: Value, pending: list[Iterable[Any]]) -> int:
+def _own_size(value: Value, pending: list[Collection[Any]]) -> int:
     """The bytes of `value` itself. What it refers to is added to `pending`."""
     kind = type(value)
     if kind is str or kind is bytes:
@@ -70,7 +90,7 @@ def _own_size(value: Value, pending: list[Iterable[Any]]) -> int:
     if isinstance(value, (List, Table)) and value.locks == FROZEN:
         return 0
     if isinstance(value, Table):
-        pending.append(chain(value, value.values()) if kind is Dict else value)
+        pending += (value, value.values()) if kind is Dict else (value,)
         return 2 * CONTAINER_BYTES + ENTRY_BYTES * len(value)
     if kind is Key:
         pending.append((value.value, value.identity))

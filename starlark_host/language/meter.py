@@ -39,7 +39,7 @@ class Meter:
     The hooks run on the script's greenlet, on replay too, and what they raise ends the script:
 
     - `on_turn()` is called once `turn_steps` have passed since it was last called, or since
-      `start_turn()`. It may park the greenlet.
+      `start_turn()`, and during a long census. It may park the greenlet.
     - `on_print(text)` gets each line from `print`; without it they are dropped.
     - `now()` gives `time.now()` in nanoseconds since 1970; without it that call is an error.
     - `roots()` gives the Starlark values that the host holds for the run, to count as its memory.
@@ -140,7 +140,8 @@ class Meter:
         """Roughly what the run's values take. Asking is cheap, and changes nothing it can see."""
         allocated = self._allocated + (self.steps - self._allowed_until) * SHORT
         if allocated - self._estimated_at > max(_STALE_ESTIMATE_BYTES, 4 * self._estimate):
-            self._estimate, _ = measure(self._reachable(), self.limits.memory_bytes)
+            size, _ = measure(self._reachable(), self.limits.memory_bytes, roughly=True)
+            self._estimate = size
             self._estimated_at = allocated
         return self._estimate
 
@@ -150,7 +151,7 @@ class Meter:
 
     def _take_census(self, wanted: int) -> None:
         limit = self.limits.memory_bytes
-        held, visited = measure(self._reachable(), limit - wanted)
+        held, visited = measure(self._reachable(), limit - wanted, give_way=self.on_turn)
         if held + wanted > limit:
             self._allocated -= wanted
             size = f"{held + wanted:,}" if wanted < 1 << 64 else "2^64"

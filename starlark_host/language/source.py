@@ -29,6 +29,7 @@ class Source:
     def __init__(self, content: str | bytes, filename: str, limits: Limits) -> None:
         self.filename = filename
         self.text = ""
+        self._places: dict[tuple[int, int], tuple[str, int]] = {}
         size = len(content)
         if isinstance(content, str) and size <= limits.source_bytes:
             content = content.encode(errors="surrogatepass")
@@ -49,6 +50,13 @@ class Source:
 
     def line_at(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset)
+
+    def place_of(self, frame: FrameType) -> tuple[str, int]:
+        """Remembered, because Python reads a function's whole line table to find `f_lineno`."""
+        instruction = id(frame.f_code), frame.f_lasti  # The code lasts as long as its source.
+        if (place := self._places.get(instruction)) is None:
+            place = self._places[instruction] = self.filename, self.line_at(frame.f_lineno - 1)
+        return place
 
     def frame_at(self, offset: int, function: str = TOP_LEVEL) -> StackFrame:
         line = self.line_at(offset)

@@ -21,7 +21,6 @@ from cuebook.starlark_host.language.source import (
     TEMPORARY_PREFIX,
     THREAD,
     VARIABLE_PREFIX,
-    Source,
     calls_of,
     script_frames,
     variables_in,
@@ -80,12 +79,14 @@ class Thread:
                 del self.meter.threads[self]
         raise error.with_traceback(None)
 
-    def position(self) -> tuple[str, int]:
-        """The file and line that this thread is at, or `("", 0)`. About a microsecond."""
-        for frame in script_frames(self._top_frame()):
-            source: Source = frame.f_globals[SOURCE]
-            return source.filename, source.line_at(frame.f_lineno - 1)
-        return "", 0
+    def position(self) -> tuple[str, int] | None:
+        """The file and line that this thread is at, if it is in a script."""
+        frame = self._top_frame()
+        while frame is not None:
+            if (source := frame.f_globals.get(SOURCE)) is not None:
+                return source.place_of(frame)  # type: ignore[no-any-return]
+            frame = frame.f_back
+        return None
 
     def stack(self, *, variables: bool = False) -> tuple[StackFrame, ...]:
         """The calls in progress, outermost first, whether this thread is running or parked."""
@@ -123,7 +124,7 @@ class Thread:
     def _top_frame(self) -> FrameType | None:
         if self._greenlet is None:
             return None
-        return sys._getframe(1) if self._greenlet is getcurrent() else self._greenlet.gr_frame
+        return sys._getframe(2) if self._greenlet is getcurrent() else self._greenlet.gr_frame
 
     def _frames(self) -> list[FrameType]:
         return [f for f in script_frames(self._top_frame()) if f.f_locals[THREAD] is self]

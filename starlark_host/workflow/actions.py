@@ -3,7 +3,7 @@
 from cuebook.journal.codec import Packed
 from cuebook.starlark_host.language import Callable, Thread, Value
 from cuebook.starlark_host.workflow.boundary import export, export_call, receive
-from cuebook.starlark_host.workflow.futures import Future
+from cuebook.starlark_host.workflow.futures import Future, Place
 from cuebook.starlark_host.workflow.gathering import gather
 from cuebook.starlark_host.workflow.scheduler import Fiber, fiber_of
 from cuebook.starlark_host.workflow.tasks import start_task
@@ -24,17 +24,17 @@ class Action(Callable):
 
     def call(self, thread: Thread, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Future:
         fiber = fiber_of(thread, self.name)
-        return self.start(fiber, export_call(thread.meter, self.name, args, kwargs))
+        return self.start(fiber, export_call(thread.meter, self.name, args, kwargs), fiber.place())
 
-    def start(self, fiber: Fiber, arguments: Packed) -> Future:
+    def start(self, fiber: Fiber, arguments: Packed, place: Place) -> Future:
         raise NotImplementedError
 
 
 class ModuleAction(Action):
     __slots__ = ()
 
-    def start(self, fiber: Fiber, arguments: Packed) -> Future:
-        return fiber.scheduler.call_action(fiber, self.name, arguments)
+    def start(self, fiber: Fiber, arguments: Packed, place: Place) -> Future:
+        return fiber.scheduler.call_action(fiber, self.name, arguments, place)
 
 
 class DerivedAction(Action):
@@ -48,7 +48,7 @@ class DerivedAction(Action):
     def references(self) -> tuple[Value, ...]:
         return self._invoke, self._transform
 
-    def start(self, fiber: Fiber, arguments: Packed) -> Future:
+    def start(self, fiber: Fiber, arguments: Packed, place: Place) -> Future:
         def work(task: Fiber) -> Packed:
             meter = task.scheduler.meter
             args, kwargs = receive(meter, arguments)
@@ -56,7 +56,7 @@ class DerivedAction(Action):
             return export(meter, self.name, "result", result, channels=True)
 
         fiber.scheduler.check_room_in_flight()
-        return start_task(fiber, self.name, fiber.place(), work, arguments)
+        return start_task(fiber, self.name, place, work, arguments)
 
 
 class _Invoke(Callable):

@@ -11,7 +11,7 @@ from cuebook.starlark_host.workflow.failures import describe_place
 from cuebook.starlark_host.workflow.futures import OPEN
 from cuebook.starlark_host.workflow.scheduler import Fiber
 from cuebook.starlark_host.workflow.tasks import start_task
-from cuebook.starlark_host.workflow.waits import wait_for_all
+from cuebook.starlark_host.workflow.waits import wait_for
 
 
 def clean_up(fiber: Fiber, cleanups: list[Cleanup]) -> None:
@@ -39,7 +39,7 @@ def _run(fiber: Fiber, cleanup: Cleanup) -> Failure | None:
     scheduler.meter.reset_steps()
     holds = cleanup.function, cleanup.args
     task = start_task(fiber, name, cleanup.place, partial(_call, cleanup), holds)
-    wait_for_all(fiber, [task], scheduler.now + cleanup.timeout_ns, ends_on_failure=False)
+    wait_for(fiber, task, scheduler.now + cleanup.timeout_ns)
     if task.order != OPEN:
         return task.failure
     scheduler.cancel(task)

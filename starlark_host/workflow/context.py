@@ -10,6 +10,7 @@ from cuebook.journal.keys import child_key, parse_child_key
 from cuebook.journal.limits import over_limit
 from cuebook.journal.messages import Start
 from cuebook.journal.outcomes import CHART, WORKFLOW
+from cuebook.journal.packing import Record
 from cuebook.starlark_host.language import (
     Callable,
     Duration,
@@ -51,7 +52,7 @@ class Cleanup(NamedTuple):
     place: Place
 
 
-class _Code(NamedTuple):
+class _Code(Record):
     """The fields of `StartChild` that say what to run."""
 
     by: str
@@ -116,12 +117,12 @@ class Context(HostValue):
         kwargs: Named = None,
         timeout: Value = None,
     ) -> str:
-        name = "start_workflow"
+        name, fiber = "start_workflow", thread.host
         code, named = self._flow(thread, name, flow), keywords(name, "kwargs", kwargs)
         if code.entry:  # Nobody would hear of it if the child failed on its arguments.
             flow.check_arguments([self, *(args or ())], named)
-        child = _child(thread.host, name, code, args, named, timeout, detached=True)
-        thread.host.emit(child)
+        child = _child(fiber, fiber.place(), name, code, args, named, timeout, detached=True)
+        fiber.emit(child)
         return child_key(self._start, child.op)
 
     @method
@@ -135,7 +136,8 @@ class Context(HostValue):
     ) -> tuple[Future, str]:
         name = "execute_workflow"
         code, named = self._flow(thread, name, flow), keywords(name, "kwargs", kwargs)
-        return self._bind(thread.host, _child(thread.host, name, code, args, named, timeout))
+        fiber, place = thread.host, thread.host.place()
+        return self._bind(fiber, _child(fiber, place, name, code, args, named, timeout), place)
 
     @method
     def execute_machine(
@@ -146,7 +148,8 @@ class Context(HostValue):
             _named_or_written(thread, name, machine, CHART),
             keywords(name, "context", context),
         )
-        return self._bind(thread.host, _child(thread.host, name, code, None, named, timeout))
+        fiber, place = thread.host, thread.host.place()
+        return self._bind(fiber, _child(fiber, place, name, code, None, named, timeout), place)
 
     @method
     def send(self, thread: Thread, key: str, kind: str, data: Named = None) -> Future:
@@ -211,11 +214,11 @@ class Context(HostValue):
             )
         raise wrong_argument(function, "flow", flow, _FLOWS)
 
-    def _bind(self, fiber: Fiber, child: StartChild) -> tuple[Future, str]:
+    def _bind(self, fiber: Fiber, child: StartChild, place: Place) -> tuple[Future, str]:
         fiber.scheduler.check_room_in_flight()
         key = child_key(self._start, child.op)
         name = child.entry or (child.code if child.by == "name" else child.language)
-        future = fiber.scheduler.track(Future(fiber, f"child {name}", fiber.place(), child.op, key))
+        future = fiber.scheduler.track(Future(fiber, f"child {name}", place, child.op, key))
         fiber.emit(child)
         return future, key
 
@@ -239,6 +242,7 @@ def _named_or_written(thread: Thread, function: str, text: str | bytes, language
 
 def _child(
     fiber: Fiber,
+    place: Place,
     function: str,
     code: _Code,
     args: Positional,
@@ -254,4 +258,15 @@ def _child(
     if code.by == "source":
         fiber.pace_compiling(code.code)
     op = fiber.scheduler.new_op()
-    return StartChild(op, *code, packed_args, packed_named, detached, deadline, fiber.place()[1])
+    return StartChild(
+        op,
+        code.by,
+        code.code,
+        code.language,
+        code.entry,
+        packed_args,
+        packed_named,
+        detached,
+        deadline,
+        place[1],
+    )

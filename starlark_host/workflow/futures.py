@@ -6,6 +6,7 @@ from msgspec.structs import astuple
 
 from cuebook.journal.codec import Packed
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import Mutable
 from cuebook.starlark_host.language import HostValue, Thread, Value, method
 
 if TYPE_CHECKING:
@@ -19,47 +20,41 @@ OPEN: Final = 0
 """The `order` of what has not happened yet."""
 
 
-class Future(HostValue):
-    """An op that the kernel will resolve, or else a task: a fiber of this run."""
+class Future(Mutable, HostValue):
+    """An op that the kernel will resolve, or else a task: a fiber of this run.
 
-    __slots__ = (
-        "failure",
-        "key",
-        "name",
-        "op",
-        "order",
-        "owner",
-        "place",
-        "task",
-        "unread",
-        "value",
-        "waiters",
-    )
+    A script can hold very many, so they are hidden from Python's collector. `Scheduler.close` must
+    therefore cut every path from a fiber to a future.
+    """
+
+    owner: "Fiber"
+    name: str
+    place: Place
+    op: int = 0
+    key: str = ""
+    """Empty unless it is a child's."""
+    task: "Fiber | None" = None
+    order: int = OPEN
+    """Rises with the journal, across all futures and channel values."""
+    value: Packed | None = None
+    """Kept encoded, so that it is small and each gather gets a copy of its own."""
+    failure: Failure | None = None
+    unread: bool = False
+    """A message settled it, and the script has not looked yet."""
+    waiters: "tuple[Wait, ...]" = ()
 
     type_name = "future"
-
-    def __init__(self, owner: "Fiber", name: str, place: Place, op: int = 0, key: str = "") -> None:
-        self.owner = owner
-        self.name = name
-        self.place = place
-        self.op = op
-        self.key = key
-        """Empty unless it is a child's."""
-        self.task: Fiber | None = None
-        self.order = OPEN
-        """Rises with the journal, across all futures and channel values."""
-        self.value: Packed | None = None
-        """Kept encoded, so that it is small and each gather gets a copy of its own."""
-        self.failure: Failure | None = None
-        self.unread = False
-        """A message settled it, and the script has not looked yet."""
-        self.waiters: dict[Wait, None] = {}
 
     def __repr__(self) -> str:
         return f"<future {self.name}>"
 
     def references(self) -> tuple[Value, ...]:
         return (self.value,) if self.failure is None else astuple(self.failure)
+
+    def forget_waiter(self, wait: "Wait") -> None:
+        if wait in (waiters := self.waiters):
+            at = waiters.index(wait)
+            self.waiters = waiters[:at] + waiters[at + 1 :]
 
     @method
     def cancel(self, thread: Thread) -> None:

@@ -21,7 +21,7 @@ from cuebook.starlark_host.workflow.channels import Channel
 from cuebook.starlark_host.workflow.failures import FutureFailed
 from cuebook.starlark_host.workflow.futures import OPEN, Error, Future
 from cuebook.starlark_host.workflow.scheduler import Fiber
-from cuebook.starlark_host.workflow.waits import Awaitable, wait_for_all
+from cuebook.starlark_host.workflow.waits import Awaitable, wait_for, wait_for_all
 
 _WANTED = "a future, a channel, or a list, tuple or dict of them"
 _PENDING = Error(Failure("pending", "Pending", "the wait ran out"))
@@ -29,7 +29,7 @@ _PENDING = Error(Failure("pending", "Pending", "the wait ran out"))
 
 def gather(fiber: Fiber, awaited: Value, due: int | None, timeout_value: Value) -> Value:
     if type(awaited) is Future:  # by far the commonest shape
-        wait_for_all(fiber, (awaited,), due, ends_on_failure=True)
+        wait_for(fiber, awaited, due)
         return _value(fiber, awaited, timeout_value)
     items: list[Awaitable] = []
     shape = _copy_shape(fiber, "gather", awaited, items, 0)

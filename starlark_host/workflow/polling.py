@@ -35,7 +35,7 @@ class Poll:
     def _work(self, fiber: Fiber) -> Packed:
         scheduler, give_up_at, due = fiber.scheduler, self.give_up_at, self.first_due
         while give_up_at is None or scheduler.now < give_up_at:
-            attempt = self.action.start(fiber, self.arguments)
+            attempt = self.action.start(fiber, self.arguments, fiber.origin)
             result = gather(fiber, attempt, give_up_at, None)
             if attempt.order == OPEN:
                 break

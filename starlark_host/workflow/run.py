@@ -40,23 +40,22 @@ class Run:
     def handle(self, message: messages.Message, now: int) -> Sequence[Effect]:
         scheduler = self._scheduler
         scheduler.now = now
-        match message:
-            case messages.Resolved():
-                scheduler.resolve(message)
-            case messages.Start():
-                self._begin(message)
-            case messages.Fired():
-                if (fiber := scheduler.timers.pop(message.op, None)) is not None:
-                    fiber.wake()
-            case messages.Continue():
-                scheduler.yielded = False
-            case messages.ChannelValue():
-                return self._deliver(message)
-            case messages.Abort():
-                self._abort(message.status)
-            case messages.Cleanup():
-                scheduler.halted, scheduler.draining = False, True
-                self._leader = scheduler.spawn(self._clean_up)
+        if type(message) is messages.Resolved:
+            scheduler.resolve(message)
+        elif type(message) is messages.Start:
+            self._begin(message)
+        elif type(message) is messages.Fired:
+            if (fiber := scheduler.timers.pop(message.op, None)) is not None:
+                fiber.wake()
+        elif type(message) is messages.Continue:
+            scheduler.yielded = False
+        elif type(message) is messages.ChannelValue:
+            return self._deliver(message)
+        elif type(message) is messages.Abort:
+            self._abort(message.status)
+        elif type(message) is messages.Cleanup:
+            scheduler.halted, scheduler.draining = False, True
+            self._leader = scheduler.spawn(self._clean_up)
         return scheduler.turn()
 
     def view(self) -> View:
@@ -137,7 +136,9 @@ class Run:
     def _arguments(self, fiber: Fiber) -> tuple[Value, Value]:
         start, meter = self._start, self._scheduler.meter
         try:
-            if any(map(might_hold_secret_or_channel, (start.args, start.kwargs))):
+            if might_hold_secret_or_channel(start.args) or might_hold_secret_or_channel(
+                start.kwargs
+            ):
                 self._open_channels(fiber, channels_in(start.args, start.kwargs))
             args = () if start.args == EMPTY_LIST else receive(meter, start.args)
             return args, None if start.kwargs == EMPTY_DICT else receive(meter, start.kwargs)

@@ -11,6 +11,7 @@ Every fiber is switched to from `turn` and switches back there, so none starts o
 
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 from zlib import crc32
 
@@ -34,6 +35,7 @@ from cuebook.starlark_host.language.errors import past_limit
 from cuebook.starlark_host.workflow.channels import Inboxes
 from cuebook.starlark_host.workflow.failures import cancelled
 from cuebook.starlark_host.workflow.futures import OPEN, Future, Place
+from cuebook.starlark_host.workflow.stacks import FINISHED, stacks
 
 if TYPE_CHECKING:
     from cuebook.starlark_host.workflow.selection import AnyOf
@@ -62,7 +64,7 @@ def printed(thread: Thread, text: str) -> Print:
     if len(text) > _LONGEST_PRINT:
         text = f"{text[:_LONGEST_PRINT]}... ({len(text):,} characters)"
     thread.meter.charge(STEPS_PER_EFFECT + len(text) // PACKED_BYTES_PER_STEP)
-    return Print(text, thread.position()[1])
+    return Print(text, place[1] if (place := thread.position()) else 0)
 
 
 def fiber_of(thread: Thread, function: str) -> "Fiber":
@@ -76,6 +78,7 @@ def fiber_of(thread: Thread, function: str) -> "Fiber":
 
 class Fiber:
     __slots__ = (
+        "_body",
         "_greenlet",
         "holds",
         "origin",
@@ -106,12 +109,12 @@ class Fiber:
         self.parked = False
         self.parks = 0
         self.stopping = False
-        self._greenlet = greenlet(body)
+        self._body: Callable[[Fiber], None] | None = body
+        self._greenlet: greenlet | None = None
 
     def place(self) -> Place:
         """The line that it is at, or where it was started if no Starlark is running."""
-        place = self.thread.position()
-        return place if place[1] else self.origin
+        return self.thread.position() or self.origin
 
     def emit(self, effect: Effect) -> None:
         self.scheduler.outbox.append(effect)
@@ -169,19 +172,26 @@ class Fiber:
             self._leave()
 
     def resume(self) -> None:
-        self._greenlet.parent = getcurrent()  # It began as that of the fiber that spawned it.
-        self._greenlet.switch(self)
-        if self._greenlet.dead:
-            self.close()
+        job = []
+        if (stack := self._greenlet) is None:
+            if self._body is None:
+                return
+            stack = self._greenlet = stacks.borrow()
+            job.append(partial(self._body, self))
+        stack.parent = getcurrent()
+        if stack.switch(job) is FINISHED:
+            self.close(finished=True)
 
-    def close(self) -> None:
+    def close(self, *, finished: bool = False) -> None:
         """Unwind it where it stands. No Starlark runs."""
-        if self._greenlet:
-            self._greenlet.parent = getcurrent()
-            self._greenlet.throw()
+        if (stack := self._greenlet) is not None:
+            stacks.give_back(stack, is_idle=finished)
+        self._greenlet = self._body = None
         if self.selector is not None:
             self.selector.close()
         self.parked = False
+        self.owned.clear()
+        self.unwaited.clear()
         self.thread.host = self.holds = self.wait = self.selector = None
         self.scheduler.fibers.pop(self, None)
 
@@ -285,9 +295,9 @@ class Scheduler:
             future.owner.unwaited[future] = None
         return future
 
-    def call_action(self, fiber: Fiber, name: str, arguments: Packed) -> Future:
+    def call_action(self, fiber: Fiber, name: str, arguments: Packed, place: Place) -> Future:
         self.check_room_in_flight()
-        op, place = self.new_op(), fiber.place()
+        op = self.new_op()
         future = self.track(Future(fiber, name, place, op))
         self.unstarted[op] = CallAction(op, name, arguments, False, place[1])
         if not len(self.unstarted) % _CALLS_PER_TURN:
@@ -308,13 +318,16 @@ class Scheduler:
 
     def settle(self, future: Future, value: Packed | None, failure: Failure | None) -> None:
         self.last_order = future.order = self.last_order + 1
-        future.value, future.failure, future.task = value, failure, None
-        del future.owner.owned[future]
+        future.value, owner = value, future.owner
+        owner.owned.pop(future, None)
         if failure is None:
-            future.owner.unwaited.pop(future, None)
-        waiters, future.waiters = future.waiters, {}
-        for wait in waiters:
-            wait.on_settled(future)
+            owner.unwaited.pop(future, None)
+        else:
+            future.failure = failure
+        if waiters := future.waiters:
+            future.waiters = ()
+            for wait in waiters:
+                wait.on_settled(future)
 
     def cancel(self, future: Future) -> None:
         if future.order != OPEN:
@@ -341,11 +354,10 @@ class Scheduler:
                 fiber.pause()
 
     def close(self) -> None:
-        """Also breaks the cycles that would keep the run's memory until the collector's pass."""
+        """Also breaks the cycles, which the collector cannot see where they pass a future."""
         for fiber in list(self.fibers):
             fiber.close()
-            fiber.owned.clear()
-            fiber.unwaited.clear()
+        self.kept.clear()
         self.open.clear()
         self.unstarted.clear()
         self.timers.clear()

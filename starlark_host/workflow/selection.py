@@ -43,7 +43,7 @@ class AnyOf(Wait):
     def close(self) -> None:
         self.forget_list()
         while self._watched:
-            del self._watched.pop().waiters[self]
+            self._watched.pop().forget_waiter(self)
 
     def run(self, items: list[Value], due: int | None) -> int | None:
         self._take_in(items)
@@ -85,7 +85,7 @@ class AnyOf(Wait):
             item.owner.unwaited.pop(item, None)
             if item.order == OPEN:
                 self._watched.add(item)
-                item.waiters[self] = None
+                item.waiters += (self,)
             else:
                 heappush(self._settled, (item.order, item))
 

@@ -30,6 +30,7 @@ def start_task(
             value, failure = None, cancelled(name)
         if failure is not None:
             _cancel_each(fiber, list(fiber.owned))
+        future.task = None
         if future.order == OPEN:
             scheduler.settle(future, value, failure)
 

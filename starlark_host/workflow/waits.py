@@ -60,6 +60,15 @@ class Wait:
         return (due is None or due > fiber.scheduler.now) and fiber.park(self, due)
 
 
+class ForOne(Wait):
+    """A wait for a single future."""
+
+    __slots__ = ()
+
+    def on_settled(self, future: Future) -> None:
+        self.fiber.wake()
+
+
 class AllOf(Wait):
     __slots__ = ("_ends_on_failure", "_failed", "_lacking", "_missing")
 
@@ -99,6 +108,7 @@ class AllOf(Wait):
     def _subscribe(self) -> None:
         missing, self._failed = 0, False
         lacking: dict[str, int] = {}
+        alone = (self,)  # Futures with no other waiter all share this.
         for item in self.items:
             if isinstance(item, Channel):
                 lacking[item.id] = lacking.get(item.id, 0) + 1
@@ -107,7 +117,7 @@ class AllOf(Wait):
             if item.order != OPEN:
                 self._failed |= self._ends_on_failure and item.failure is not None
             elif self not in item.waiters:
-                item.waiters[self] = None
+                item.waiters += alone
                 missing += 1
         inboxes = self.fiber.scheduler.inboxes
         for name, wanted in lacking.items():
@@ -121,13 +131,24 @@ class AllOf(Wait):
             self.fiber.scheduler.inboxes.unwatch(name, self)
         if self._missing:
             for item in self.items:
-                if isinstance(item, Future):
-                    item.waiters.pop(self, None)
+                if isinstance(item, Future) and item.waiters:
+                    item.forget_waiter(self)
 
 
 def sleep_until(fiber: Fiber, due: int) -> None:
     if due > fiber.scheduler.now:
         fiber.park(Wait(fiber, (), due), due)
+
+
+def wait_for(fiber: Fiber, future: Future, due: int | None) -> None:
+    future.owner.unwaited.pop(future, None)
+    if future.order == OPEN and (due is None or due > fiber.scheduler.now):
+        future.waiters += (wait := ForOne(fiber, (future,), due),)
+        try:
+            fiber.park(wait, due)
+        finally:
+            if future.waiters:
+                future.forget_waiter(wait)
 
 
 def wait_for_all(
