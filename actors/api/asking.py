@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from cuebook.actors.api.link import Link
@@ -21,7 +22,7 @@ _REFUSALS: dict[str, type[Exception]] = {"ActorEnded": ActorEnded, "LimitExceede
 StatusFilter = Status | str | tuple[Status | str, ...] | list[Status | str] | None
 
 
-class Address(NamedTuple):
+class Address(Struct, frozen=True):
     link: Link
     placement: int
 

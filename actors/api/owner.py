@@ -101,7 +101,7 @@ class Owner:
                 fires_timers=fires_timers,
                 retention_ns=retention_ns,
             )
-            self._signer = shard.desk.queries.signer
+            self._signer = shard.queries.signer
             self.store_id = blake2b(shard.tables.fact(SIGNING_SECRET), digest_size=12).hexdigest()
         except BaseException:
             store.close()

@@ -46,19 +46,13 @@ def encode_dict(link: Link, value: object, name: str, *, channels: bool = False)
 def signal_from(link: Link, event: Event) -> Signal:
     if not isinstance(event, Event):
         raise bad_argument("event", event, "an Event")
-    kind, event_id = (
-        checked_id(event.kind, "the event's kind"),
-        checked_id(event.id, "the event's id"),
-    )
+    kind = checked_name(event.kind, "the event's kind")
+    event_id = checked_name(event.id, "the event's id")
     return Signal(event_id, kind, encode_dict(link, event.data, "data"), kind == "Reset")
 
 
 def redrive_signal(event_id: str, path: str | None) -> Signal:
     return Signal(event_id, f"{RESERVED_PREFIX}redrive", encode_value({"path": path}), True)
-
-
-def checked_id(text: object, what: str) -> str:
-    return _checked_name(text, what, _ID_BYTES, "length")
 
 
 def placement_of(namespace: object, key: object) -> int:
@@ -72,7 +66,7 @@ def placement_of(namespace: object, key: object) -> int:
 
 
 def checked_namespace(namespace: object) -> str:
-    name = _checked_name(namespace, "the namespace", _NAMESPACE_BYTES, "length")
+    name = checked_name(namespace, "the namespace", _NAMESPACE_BYTES)
     if "\0" in name:
         raise BadArgument("the namespace holds a NUL character")
     return name
@@ -104,7 +98,7 @@ def launch_request(
     if key is None:
         key = fresh_ordered_id()
     else:
-        _checked_name(key, "the key", link.limits.key_bytes, "key_bytes")
+        checked_name(key, "the key", link.limits.key_bytes, "key_bytes")
     timeout_ns = None if timeout is None else max(nanoseconds(timeout, "timeout"), 0)
     placement, annotations = placement_of(namespace, key), checked_annotations(annotations)
     return Launch(code, NewRoot(namespace, key, placement, args, kwargs, timeout_ns, annotations))
@@ -122,10 +116,12 @@ def check_same_start(launch: Launch[Any], receipt: Receipt) -> None:
         raise KeyConflict(f"the key {root.key!r} is in use by a run with other arguments")
 
 
-def _checked_name(text: object, what: str, most_bytes: int, limit_name: str) -> str:
+def checked_name(
+    text: object, what: str, most_bytes: int = _ID_BYTES, limit_name: str = "length"
+) -> str:
     if type(text) is not str or not text:
         raise BadArgument(f"{what} must be a string that is not empty, and not {text!r:.60}")
-    if text.startswith(RESERVED_PREFIX):
+    if text[0] == RESERVED_PREFIX:
         raise BadArgument(f"{what} starts with {RESERVED_PREFIX}, which is reserved for cuebook")
     try:
         size = len(text.encode())

@@ -326,7 +326,7 @@ class ActorSystem:
         claim = read_token(token)
         key = fresh_id() if idempotency_key is None else idempotency_key
         # Prefixed, so that the holders of two channels cannot use up each other's keys.
-        send_id = f"#{claim.channel}#{sending.checked_id(key, 'the idempotency key')}"
+        send_id = f"#{claim.channel}#{sending.checked_name(key, 'the idempotency key')}"
         request = requests.SendByToken(token, send_id, sending.encode(self._link, value, "value"))
         return outcome(Address(self._link, claim.placement).ask(request, _channel_delivery), block)
 

@@ -162,13 +162,13 @@ class Once(Record):
 
 def payload_bytes(request: object) -> int:
     """Roughly how much of its caller's data a queued request holds."""
+    if type(request) is Send:
+        message = request.message
+        return len(message.data if isinstance(message, Signal) else message.value)
     if type(request) is StartRoot:
         pinned = request.pinned
         source = b"" if pinned.registered_as else pinned.blobs.get(pinned.code, b"")
         return len(request.root.args) + len(request.root.kwargs) + len(source)
-    if type(request) is Send:
-        message = request.message
-        return len(message.data if isinstance(message, Signal) else message.value)
     if type(request) is SendByToken:
         return len(request.value)
     if type(request) is Command:
@@ -215,14 +215,14 @@ class GetStats(Record):
     """Answers with `Stats`."""
 
 
-class Began(Record):
+class Began(Record, gc=True):
     """From the action runner."""
 
     flight: Flight
     time: int
 
 
-class Landed(Record):
+class Landed(Record, gc=True):
     """From the action runner."""
 
     flight: Flight

@@ -11,6 +11,7 @@ from collections import deque
 from logging import ERROR, WARNING
 from time import perf_counter_ns
 
+from cuebook.actors.kernel.answers import Answers
 from cuebook.actors.kernel.code import Code
 from cuebook.actors.kernel.desk import Desk
 from cuebook.actors.kernel.errors import SystemClosed
@@ -20,6 +21,7 @@ from cuebook.actors.kernel.mail import Recover
 from cuebook.actors.kernel.ports import ActionRunner, Clock, Linker, Randomness
 from cuebook.actors.kernel.post import Post
 from cuebook.actors.kernel.purging import Purger
+from cuebook.actors.kernel.queries import Queries
 from cuebook.actors.kernel.requests import Stats
 from cuebook.actors.kernel.residents import Residents
 from cuebook.actors.kernel.retention import Retention
@@ -65,6 +67,8 @@ class Shard:
 
         # These outlive a failed batch.
         self.desk = Desk(self)
+        self.answers = Answers(self)
+        self.queries = Queries(self.tables)
         self.flights = Flights(self)
         self.log = EventLog()
         self.quarantined: dict[int, str] = {}
@@ -115,7 +119,7 @@ class Shard:
         if actor not in self.quarantined:
             self.quarantined[actor] = f"this actor has been set aside: {error}"
             log_now(ERROR, "actor_set_aside", actor=actor, error=str(error))
-        self.desk.fail_waiters(actor, StoreDamaged(self.quarantined[actor]))
+        self.answers.fail_waiters(actor, StoreDamaged(self.quarantined[actor]))
 
     def close(self) -> None:
         """On the thread that called `step`, because greenlets cannot leave it."""
@@ -174,6 +178,7 @@ class Shard:
         self.log.committed()
         self.flights.committed(launch=self.launches_actions)
         self.desk.committed()
+        self.answers.committed()
         self.residents.evict()
         self.store.backend.release()
 
@@ -201,7 +206,7 @@ class Shard:
             self._set_aside(lineage, error)
         self.desk.roll_back(error, try_again=isolated)
         if repeated and not (passing or isolated):  # Nothing will move until someone mends it.
-            self.desk.fail_all_waiters(error)
+            self.answers.fail_all_waiters(error)
         self.tickets = Tickets()
         self.store.backend.release()
 

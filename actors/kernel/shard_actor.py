@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from itertools import islice
 from queue import Empty, SimpleQueue
 from threading import Lock, get_ident, local
 from time import monotonic, sleep
@@ -76,7 +77,12 @@ class ShardActor(pykka.ThreadingActor):
 
     def wait_for_room(self, size: int) -> None:
         """Slow a caller that submits faster than the shard commits."""
-        while self._is_full() and not self.is_current():
+        inbox, intake = self.actor_inbox, self._shard.desk.intake
+        while (queued := inbox.qsize() + len(intake)) >= _MOST_QUEUED_REQUESTS or (
+            queued and self._queued_bytes >= _MOST_QUEUED_BYTES
+        ):
+            if self.actor_stopped.is_set() or self.is_current():
+                break
             sleep(_LOOK_FOR_ROOM_S)
         self._queued_bytes += size
 
@@ -140,23 +146,17 @@ class ShardActor(pykka.ThreadingActor):
         return _LONGEST_NAP_S if due is None else min((due - shard.clock()) / 1e9, _LONGEST_NAP_S)
 
     def _gather(self, nap: float) -> Close | None:
-        inbox, close = self.actor_inbox, None
-        letters = []
-        if nap > 0:
-            with suppress(Empty):
-                letters.append(inbox.get(timeout=nap))
-        letters += [inbox.get() for _ in range(inbox.qsize())]
-        for letter in letters:
+        inbox, intake, close = self.actor_inbox, self._shard.desk.intake, None
+        try:
+            first = inbox.get(timeout=max(nap, 0))
+        except Empty:
+            return None
+        for letter in (first, *islice(iter(inbox.get, None), inbox.qsize())):
             if type(letter.message) is Close:
                 close = letter.message
             else:
-                self._shard.desk.intake.append(letter)
+                intake.append(letter)
         return close
-
-    def _is_full(self) -> bool:
-        queued = self.actor_inbox.qsize() + len(self._shard.desk.intake)
-        heavy = queued > 0 and self._queued_bytes >= _MOST_QUEUED_BYTES
-        return (heavy or queued >= _MOST_QUEUED_REQUESTS) and not self.actor_stopped.is_set()
 
     def _refuse_the_rest(self) -> None:
         with suppress(Empty):

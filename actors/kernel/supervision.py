@@ -269,7 +269,7 @@ def _publish(actor: "Resident") -> None:
         shard.retention.ended(head)
         if head.detached:
             shard.store.delete(two(DETACHED, head.root, head.id))
-    shard.desk.ended(actor)
+    shard.answers.ended(actor)
     if head.ending == FAILED or shard.log.is_verbose:
         level = WARNING if head.ending == FAILED else INFO
         error = head.failure and head.failure.message

@@ -129,7 +129,7 @@ def _get_stuck(actor: "Resident", error: Exception) -> None:
     actor.head.stuck = f"its code cannot be run: {detail}"
     if isinstance(error, StoreDamaged) and actor.head.phase == LIVE:
         actor.shard.unreadable[actor.head.id] = detail
-        actor.shard.desk.fail_waiters(actor.head.id, StoreDamaged(detail))
+        actor.shard.answers.fail_waiters(actor.head.id, StoreDamaged(detail))
     actor.shard.log.event(ERROR, "actor_stuck", actor.head, error=detail)
     if actor.head.phase == CLEANUP:
         supervision.skip_cleanup(actor)

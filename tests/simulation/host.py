@@ -90,7 +90,7 @@ class Host:
         return self.now
 
     def channel_token(self, head, name):
-        return self.shard.desk.queries.signer.token(head, name)
+        return self.shard.queries.signer.token(head, name)
 
     def ask(self, request, on_answer=None):
         self.ledger.requested(request)

@@ -5,7 +5,7 @@ import textwrap
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from cuebook.actors.kernel import calls, desk, flights, post, shard, starting, supervision
+from cuebook.actors.kernel import calls, flights, handlers, post, shard, starting, supervision
 
 
 class Bug(NamedTuple):
@@ -48,7 +48,7 @@ BUGS = {
         "an action started after it was called off",
     ),
     "a repeated event is taken again": Bug(
-        desk.Desk._send,
+        handlers._send,
         "shard.tables.set_seen(actor.head, message.id, True)",
         "pass",
         "rule 9",
