@@ -317,7 +317,7 @@ def decode(data: Packed, dialect: Dialect = PYTHON) -> Any:
         return msgpack.unpackb(
             data,
             ext_hook=_Tag,
-            list_hook=dialect.build if _ANY_TAG in data else dialect.make_list,
+            list_hook=dialect.make_list if data.find(_ANY_TAG) < 0 else dialect.build,
             object_hook=dialect.make_dict,
             unicode_errors="surrogatepass",
         )
@@ -336,7 +336,8 @@ _SECRET_MARK, _CHANNEL_MARK = pack(_SENSITIVE), pack(_CHANNEL)
 
 def might_hold_secret_or_channel(data: Packed) -> bool:
     """False if it holds neither, found without decoding."""
-    return _SECRET_MARK in data or _CHANNEL_MARK in data
+    # `in` would first try the mark as a number, which takes ten times as long as the search.
+    return data.find(_SECRET_MARK) >= 0 or data.find(_CHANNEL_MARK) >= 0
 
 
 def same_but_for_secrets(one: Packed, other: Packed) -> bool:

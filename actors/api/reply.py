@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from threading import Lock
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pykka
 
@@ -20,34 +20,46 @@ _NOTHING_SPECIAL = nullcontext()
 _FOREVER_S = 1e9
 
 
+class _Raised(NamedTuple):
+    error: Any
+
+
 class Reply(pykka.Future[T]):
     """A pykka future that can also be awaited without blocking the event loop.
 
     The shard only stores the raw answer. `convert` runs on the thread that asks for it.
     """
 
+    # Most replies need none of these, and making one is part of every call.
+    _get_hook = None
+    _timeout_s: float | None = None
+    _deadline: float | None = None
+    while_waiting: Callable[[], AbstractContextManager[None]] | None = None
+
     def __init__(
         self, convert: Callable[[Any], T] | None = None, timeout_s: float | None = None
     ) -> None:
-        super().__init__()
         self._convert = convert
         self._process = os.getpid()
-        self._timeout_s = timeout_s
-        self._deadline = None if timeout_s is None else monotonic() + timeout_s
-        self._outcomes: list[tuple[Any, BaseException | None]] = []  # The first one counts.
+        self._outcomes: list[Any] = []  # The first one counts.
         self._wakers: list[Callable[[], object]] = []
-        self.while_waiting: Callable[[], AbstractContextManager[None]] | None = None
+        if timeout_s is not None:
+            self._timeout_s, self._deadline = timeout_s, monotonic() + timeout_s
 
     def done(self) -> bool:
         return bool(self._outcomes)
 
     def set(self, value: Any = None) -> None:
-        self._outcomes.append((value, None))
-        self._wake()
+        self._outcomes.append(value)
+        if self._wakers:
+            self._wake()
 
     def set_exception(self, exc_info: Any = None) -> None:
-        self._outcomes.append((None, (exc_info or sys.exc_info())[1]))
-        self._wake()
+        self.set(_Raised((exc_info or sys.exc_info())[1]))
+
+    def set_get_hook(self, func: Any) -> None:
+        super().__init__()
+        super().set_get_hook(func)
 
     def when_done(self, waker: Callable[[], object]) -> None:
         """Call `waker` once, on whichever thread finishes the reply. It must not block or raise."""
@@ -109,11 +121,9 @@ class Reply(pykka.Future[T]):
 
     def _outcome(self) -> T:
         if not self._outcomes:
-            self._outcomes.append((None, _ran_out(self._timeout_s)))
-            self._wake()
-        value, error = self._outcomes[0]
-        if error is not None:
-            raise error
+            self.set(_Raised(_ran_out(self._timeout_s)))
+        if type(value := self._outcomes[0]) is _Raised:
+            raise value.error
         return value if self._convert is None else self._convert(value)
 
     def _wake(self) -> None:

@@ -177,7 +177,7 @@ def _release_one(actor: "Resident") -> bool:
 
 def _release_to_nobody(actor: "Resident") -> None:
     head = actor.head
-    read_later = head.has_future or (head.phase == DRAINING and head.wants_cleanup)
+    read_later = head.has_future() or (head.phase == DRAINING and head.wants_cleanup)
     queue = RESULTS if head.held[RESULTS] or read_later else SIGNALS
     if head.held[queue]:
         _dispose_held(actor, queue, min(head.held[queue], _RELEASED_PER_SLICE))
@@ -267,7 +267,7 @@ def _wake(actor: "Resident") -> bool:
 
 
 def _will_read(head: Head, message: Sent) -> bool:
-    if head.has_future:
+    if head.has_future():
         return True
     if isinstance(message, Signal):
         # A child has had its one ending reported, so only a root can be revived.

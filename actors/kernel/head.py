@@ -125,7 +125,7 @@ class Head(Struct, array_like=True, gc=False):
     held_first: tuple[int, ...] = (0, 0)
     """By queue: the number of its oldest mail."""
     seen: tuple[bytes, ...] = ()
-    """Hashes of the first few event ids. The others have rows of their own."""
+    """The first few event ids, or hashes of long ones. The others have rows of their own."""
     seen_spilled: bool = False
     owed_to_parent: tuple[str, ...] = ()
     """Ids of the parent's signals that await a `Delivery`."""
@@ -133,25 +133,22 @@ class Head(Struct, array_like=True, gc=False):
     listed_status: str = ""
     listed_awake: bool = False
 
-    children_gone: dict[str, int] = field(default_factory=dict)
+    children_gone: dict[str, int] = {}
     """How many children are no longer open ops: by their ending, or as `DETACHED_CHILD`."""
     troubled_children: tuple[int, ...] = ()
     """Ids of the first few children that failed or timed out."""
 
-    @property
     def status(self) -> str:
         if self.phase == ENDED:
             return self.ending
         if self.suspended:
             return "SUSPENDED"
-        return "RUNNING" if self.ending in ("", "DONE") else "CANCELLING"
+        return "CANCELLING" if self.ending and self.ending != DONE else "RUNNING"
 
-    @property
     def has_future(self) -> bool:
         """Whether ordinary code will run again, in this run or the next."""
         return self.phase == LIVE or self.restart is not None
 
-    @property
     def waiting_for(self) -> str | None:
         if self.phase == DRAINING and self.wants_cleanup and not any(self.open_counts):
             return "its cleanup to start"

@@ -130,7 +130,9 @@ class Post:
             tickets.cause = cause
             actor.on_receive(actor.actor_inbox.popleft())
             if cause is not None:
-                tickets.done(cause)
+                cause.open -= 1
+                if not cause.open:
+                    tickets.settled.append(cause)
             if rows and (row := rows.popleft()) != _NOT_STORED:
                 self._shard.store.delete(row)
         del self._lanes[root]

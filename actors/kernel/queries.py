@@ -106,7 +106,7 @@ class Queries:
         self.head(actor)
         children = self._tables.children(actor, after, _PAGE)
         heads = [self.head(child) for _, child in children]
-        found = [summarise(head) for head in heads if statuses is None or head.status in statuses]
+        found = [summarise(head) for head in heads if statuses is None or head.status() in statuses]
         return Page(found, children[-1][0] if len(children) == _PAGE else None)
 
     def _history(self, actor: int, position: int) -> Sequence[bytes]:

@@ -101,7 +101,7 @@ class Resident(pykka.Actor):
         self.replay_work = 0
 
     def _is_overdue(self, deadline: int, message: object) -> bool:
-        return self.now >= deadline and self.head.has_future and type(message) not in _BEGIN_A_RUN
+        return self.now >= deadline and self.head.has_future() and type(message) not in _BEGIN_A_RUN
 
 
 def _on_resolved(actor: Resident, message: messages.Resolved) -> None:

@@ -21,7 +21,7 @@ _LONGEST_NAP_S = 1.0  # The wall clock can jump, and the nap is timed by another
 _RETRY_AFTER_FAILURE_S = 0.25
 _REST_PER_FAILED_STEP = 10
 _LONGEST_REST_S = 10
-_MOST_QUEUED_REQUESTS = 8192
+_BYTES_PER_REQUEST = 4096
 _MOST_QUEUED_BYTES = 32 << 20
 _LOOK_FOR_ROOM_S = 0.001
 
@@ -56,7 +56,7 @@ class ShardActor(pykka.ThreadingActor):
         super().__init__()
         self._running = Lock()
         self._running.acquire()
-        self._queued_bytes = 0  # since the queue was last empty; a lost update does no harm
+        self._queued_bytes = 0  # since the shard last caught up; a lost update does no harm
         self._last_step_s = 0.0
         self._thread_id: int | None = None
 
@@ -77,14 +77,11 @@ class ShardActor(pykka.ThreadingActor):
 
     def wait_for_room(self, size: int) -> None:
         """Slow a caller that submits faster than the shard commits."""
-        inbox, intake = self.actor_inbox, self._shard.desk.intake
-        while (queued := inbox.qsize() + len(intake)) >= _MOST_QUEUED_REQUESTS or (
-            queued and self._queued_bytes >= _MOST_QUEUED_BYTES
-        ):
+        while self._queued_bytes >= _MOST_QUEUED_BYTES:
             if self.actor_stopped.is_set() or self.is_current():
                 break
             sleep(_LOOK_FOR_ROOM_S)
-        self._queued_bytes += size
+        self._queued_bytes += size + _BYTES_PER_REQUEST
 
     def wait_until_closed(self) -> None:
         with self._running:
@@ -122,7 +119,7 @@ class ShardActor(pykka.ThreadingActor):
             began = monotonic()
             self._shard.step()
             self._last_step_s = monotonic() - began
-            if not self._shard.desk.intake and self.actor_inbox.empty():
+            if not self._shard.desk.intake:
                 self._queued_bytes = 0
         return close
 

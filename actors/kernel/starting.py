@@ -55,7 +55,8 @@ def start_root(actor: "Resident", root: NewRoot) -> None:
 
 def start_child(actor: "Resident", child: StartChild) -> None:
     shard, parent = actor.shard, actor.head
-    parent.next_op = max(parent.next_op, child.op + 1)
+    if child.op >= parent.next_op:
+        parent.next_op = child.op + 1
     try:
         head = _child_head(actor, child)
     except StoreError:
@@ -73,7 +74,8 @@ def start_child(actor: "Resident", child: StartChild) -> None:
     else:
         shard.tables.open_op(parent, child.op, Op(CHILD, head.id))
     shard.tables.put_child_id(head)
-    arm_deadline(shard, head)
+    if head.deadline is not None:
+        arm_deadline(shard, head)
     run = blake2b(parent.run + child.op.to_bytes(8), digest_size=16).digest()
     shard.post.send(shard.residents.add(head), _start(head, run, child.args, child.kwargs))
 

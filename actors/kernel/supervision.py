@@ -87,7 +87,7 @@ def abort(
     actor: "Resident", status: str, failure: Failure, cancel: mail.Cancel | None = None
 ) -> None:
     head = actor.head
-    if not head.has_future:
+    if not head.has_future():
         return
     head.ending, head.failure = status, failure
     if head.phase == LIVE:
@@ -135,7 +135,7 @@ def on_terminate(actor: "Resident", terminate: mail.Terminate) -> None:
 
 def on_suspend(actor: "Resident", _: mail.Suspend) -> None:
     head = actor.head
-    if head.has_future and not head.suspended:
+    if head.has_future() and not head.suspended:
         head.suspended = True
         actor.journal(Controlled("suspend"))
         actor.shard.tickets.all_delivered(head.id, "held")

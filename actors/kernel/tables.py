@@ -1,7 +1,7 @@
 """Every row that the kernel keeps in a store. A key is a letter, then big-endian numbers."""
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from hashlib import blake2b
 from operator import itemgetter
 from struct import Struct
@@ -20,7 +20,7 @@ HEADS = b"a"  # actor: its head
 BLOBS = b"b"  # hash: pinned code, or a catalogue
 CHILDREN = b"c"  # parent, op: the child's id, for every child ever started
 DETACHED = b"d"  # root, actor: a detached member of the tree that has not ended
-SEEN = b"e"  # actor, hash of an event id
+SEEN = b"e"  # actor, an event id or its hash
 END_TIMES = b"f"  # time, root: the root ended then, or the last of its detached members
 LAST_DETACHED_END = b"g"  # root: that time
 CALLERS = b"i"  # another process: the number of its last request, and the time
@@ -86,7 +86,7 @@ class Tables:
 
     def save_head(self, head: Head, counts: dict[str, int]) -> None:
         """Write the head, and bring the indexes that derive from it up to date."""
-        if (status := head.status) != head.listed_status:
+        if (status := head.status()) != head.listed_status:
             if head.listed_status:
                 self.unlist(head, counts)
             counts[status] += 1
@@ -157,7 +157,7 @@ class Tables:
         return [(int.from_bytes(key[9:]), int.from_bytes(value)) for key, value in rows]
 
     def tree_has_ended(self, root: Head) -> bool:
-        return root.status in ENDINGS and not self.store.scan(one(DETACHED, root.id), 1)
+        return root.status() in ENDINGS and not self.store.scan(one(DETACHED, root.id), 1)
 
     def blob(self, digest: bytes) -> bytes:
         data = self.store.get(BLOBS + digest)
@@ -202,20 +202,20 @@ class Tables:
         return sorted(found, key=itemgetter(0))[:limit]
 
     def has_seen(self, head: Head, event_id: str) -> bool:
-        digest = _id_hash(event_id)
-        return digest in head.seen or (
-            head.seen_spilled and self.store.get(one(SEEN, head.id) + digest) is not None
+        mark = _short_form(event_id)
+        return mark in head.seen or (
+            head.seen_spilled and self.store.get(one(SEEN, head.id) + mark) is not None
         )
 
     def set_seen(self, head: Head, event_id: str, seen: bool) -> None:
-        digest = _id_hash(event_id)
+        mark = _short_form(event_id)
         if seen and len(head.seen) < _INLINE_SEEN:
-            head.seen += (digest,)
-        elif digest in head.seen:
-            head.seen = tuple(other for other in head.seen if other != digest)
+            head.seen += (mark,)
+        elif mark in head.seen:
+            head.seen = tuple(other for other in head.seen if other != mark)
         else:
             head.seen_spilled = True
-            self.set_flag(one(SEEN, head.id) + digest, seen)
+            self.set_flag(one(SEEN, head.id) + mark, seen)
 
     def hold(self, head: Head, queue: int, message: object) -> None:
         number = head.held_first[queue] + head.held[queue]
@@ -234,8 +234,7 @@ class Tables:
         head.held = _added(head.held, queue, -1)
 
     def open_channel(self, head: Head, name: str) -> None:
-        # Hashed, since a name may be longer than a key.
-        self.store.put(two(CHANNELS, head.id, head.run_position) + _id_hash(name), pack(name))
+        self.store.put(two(CHANNELS, head.id, head.run_position) + _short_form(name), pack(name))
 
     def channels(self, head: Head) -> list[str]:
         rows = self.rows(two(CHANNELS, head.id, head.run_position))
@@ -284,6 +283,7 @@ def _held_key(head: Head, queue: int, number: int) -> bytes:
     return two(HELD, head.id, queue << 56 | number)
 
 
-@lru_cache(maxsize=1)  # A send looks its id up, and then adds it.
-def _id_hash(text: str) -> bytes:
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+def _short_form(text: str) -> bytes:
+    """To go in a key: the text, or else a hash that is longer than any such text."""
+    data = text.encode("utf-8", "surrogatepass")
+    return data if len(data) <= 32 else blake2b(data, digest_size=33).digest()

@@ -14,7 +14,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from cuebook.dsl.chart.data import Event
-from cuebook.dsl.chart.errors import Fault
+from cuebook.dsl.chart.errors import STEP_ERRORS, Fault, as_fault
 from cuebook.dsl.chart.execution import RETRY, TTL, Execution, Timer, TimerKey
 from cuebook.dsl.chart.expressions import delay_ns
 from cuebook.dsl.chart.matching import match, match_timeout
@@ -22,9 +22,11 @@ from cuebook.dsl.chart.reception import PING, REFUSED, TAKEN, Errand, Reception
 from cuebook.dsl.chart.steps import Step, Stepper
 from cuebook.journal.codec import encode
 from cuebook.journal.effects import EFFECTS_PER_TURN, CancelOp, Delivery, SetTimer, Tell
-from cuebook.journal.messages import Fired, Message, Note, Resolved, Signal
+from cuebook.journal.messages import Fired, Message, Note, Resolved, Signal, Start
 from cuebook.journal.outcomes import CANCELLED, FAILED, Failure
 from cuebook.journal.packing import Mutable
+
+_NO_TIMERS: dict[TimerKey, Timer] = {}
 
 
 class Agenda(Mutable):
@@ -59,11 +61,11 @@ class Agenda(Mutable):
                 else:
                     errand = None
             if errand is not None and not (errand.decided or errand.overtaken):
-                stepper.cause = errand.event.id
+                stepper.begin_step(errand.event.id)
                 body = reception.decide(errand)
             elif not blocked and (body := self._news()) is not None:
                 pass
-            elif errand is not None and not execution.awaits_starts:
+            elif errand is not None and not execution.awaits_starts():
                 if errand.overtaken:
                     errand.overtaken = False
                 else:
@@ -101,7 +103,10 @@ class Agenda(Mutable):
         fork = execution.fork
         running = 0 if fork is None or fork.joined or fork.failures else fork.running
         try:
-            yield from stepper.step(body)
+            try:
+                yield from body
+            except STEP_ERRORS as error:
+                yield from stepper.recover(as_fault(error))
         except Fault as fault:
             if execution.checkpoint is None:
                 self.fail(fault.failure)
@@ -115,10 +120,10 @@ class Agenda(Mutable):
         if stepper.taken:
             self.reception.tell_held_taken()
         if self.inherited:
-            stepper.for_children.insert(0, map(CancelOp, self.inherited))
+            stepper.for_children = [map(CancelOp, self.inherited), *(stepper.for_children or ())]
             self.inherited = ()
         if stepper.for_children and not execution.status:
-            pending, stepper.for_children = stepper.for_children, []
+            pending, stepper.for_children = stepper.for_children, None
             for effect in chain.from_iterable(pending):
                 if stepper.work > EFFECTS_PER_TURN:
                     yield from stepper.pause()
@@ -128,13 +133,12 @@ class Agenda(Mutable):
     def _drop(self, failure: Failure, errand: Errand | None) -> None:
         execution, stepper = self.execution, self.stepper
         execution.roll_back()
-        stepper.for_children.clear()
-        stepper.taken.clear()
+        stepper.for_children = stepper.taken = None
         if errand is None:
             stepper.out.append(Delivery("", REFUSED, failure))
         else:
             errand.refusal = errand.refusal or failure
-        if not execution.started or (execution.fork is not None and execution.fork.has_news):
+        if not execution.started or (execution.fork is not None and execution.fork.has_news()):
             execution.arm(RETRY, stepper.now)
 
     def _announce_timers(self) -> None:
@@ -152,13 +156,15 @@ class Agenda(Mutable):
     def _news(self) -> Step | None:
         """The step that is due without any event, if one is."""
         execution, fork = self.execution, self.execution.fork
-        if (execution.started and (fork is None or not fork.has_news)) or RETRY in execution.timers:
+        if (
+            execution.started and (fork is None or not fork.has_news())
+        ) or RETRY in execution.timers:
             return None
         if not execution.started or fork is None:
-            self.stepper.cause = ("start",)
+            self.stepper.begin_step(("start",))
             return self.stepper.start()
         if not fork.starting:
-            self.stepper.cause = "reports", fork.first_op, fork.running, len(fork.failures)
+            self.stepper.begin_step(("reports", fork.first_op, fork.running, len(fork.failures)))
             return self.stepper.react(fork)
         if not fork.pinged:
             fork.pinged = True
@@ -177,15 +183,17 @@ class Agenda(Mutable):
             if execution.fork is not None and execution.fork.awaits(message.op):
                 execution.fork.record(message, self.stepper.limits)
             elif freed:
-                self.stepper.cause = "leftovers", message.op
+                self.stepper.begin_step(("leftovers", message.op))
                 return self.stepper.settle()
+        elif type(message) is Start:
+            return self._news()
         elif type(message) is Fired:
             for key, timer in execution.timers.items():
                 if timer.op == message.op:
                     # The kernel has forgotten it. If the step is dropped, this sets it again.
                     self._announced.pop(key, None)
                     execution.timers[key] = timer._replace(op=execution.new_op())
-                    self.stepper.cause = "timer", timer.first_op
+                    self.stepper.begin_step(("timer", timer.first_op))
                     return self._fire(key, timer.due)
         return None
 
@@ -209,5 +217,6 @@ class Agenda(Mutable):
 
 
 def agenda_for(execution: Execution) -> Agenda:
-    stepper = Stepper(execution, execution.layout.limits, [], [], [])
-    return Agenda(execution, stepper, Reception(execution, stepper), execution.timers.copy())
+    stepper = Stepper(execution, execution.layout.limits, [])
+    announced = execution.timers.copy() if execution.timers else _NO_TIMERS
+    return Agenda(execution, stepper, Reception(execution, stepper), announced)

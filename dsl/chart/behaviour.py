@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from cuebook.dsl.chart.agenda import Agenda, agenda_for
-from cuebook.dsl.chart.errors import STEP_ERRORS, Fault
+from cuebook.dsl.chart.errors import STEP_ERRORS, Fault, as_fault
 from cuebook.dsl.chart.execution import Execution, new_execution
 from cuebook.dsl.chart.fork import TOOK
 from cuebook.dsl.chart.layout import Layout
@@ -110,7 +110,7 @@ class ChartBehaviour:
             return None
         if fork is None or fork.joined:
             return Wait((), 1, False)  # Only children that it has left can still report.
-        if (fork.state.orthogonal and fork.state.cancel_on_failure) or fork.has_news:
+        if (fork.state.orthogonal and fork.state.cancel_on_failure) or fork.has_news():
             return None
         return Wait(fork.unfinished(), fork.running, True)
 
@@ -169,7 +169,7 @@ class ChartBehaviour:
                 self._finish()
                 return
         errand = reception.errand
-        self.busy = self._task is not None or errand is not None or execution.awaits_starts
+        self.busy = self._task is not None or errand is not None or execution.awaits_starts()
         if self.busy and execution.checkpoint is None:  # A step that may be dropped says nothing.
             if agenda.stepper.taken:
                 reception.tell_held_taken()
@@ -240,9 +240,13 @@ class ChartBehaviour:
         if transition and (abort.from_parent or execution.scope.machine.ends_execution(transition)):
             if self._has_exited:
                 execution.active = execution.active.lineage[1]
-            execution.outcome, stepper.cause = None, event.id
+            execution.outcome = None
+            stepper.begin_step(event.id)
             try:
-                yield from stepper.step(stepper.settle(transition, event))
+                try:
+                    yield from stepper.settle(transition, event)
+                except STEP_ERRORS as error:
+                    yield from stepper.recover(as_fault(error))
             except Fault as fault:
                 agenda.fail(fault.failure)
                 stepper.out.append(CleanupFailed(fault.failure))

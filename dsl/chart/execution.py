@@ -1,8 +1,7 @@
 """All that one execution remembers between steps, and its stored form."""
 
+from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
-
-from msgspec import field
 
 from cuebook.dsl.chart.data import Context
 from cuebook.dsl.chart.fork import Fork
@@ -11,7 +10,6 @@ from cuebook.dsl.chart.layout import Layout, Scope
 from cuebook.dsl.definition import State
 from cuebook.journal.codec import Packed
 from cuebook.journal.outcomes import Failure
-from cuebook.journal.packing import Mutable
 
 TimerKey = str | int
 """A state's path, or one of these two."""
@@ -39,7 +37,8 @@ class Checkpoint(NamedTuple):
     taken: list[Held]
 
 
-class Execution(Mutable):
+@dataclass(slots=True, eq=False)
+class Execution:
     layout: Layout
     scope: Scope
     run: bytes
@@ -49,16 +48,16 @@ class Execution(Mutable):
     active: State
     checks_context: bool
     """Whether starting adds the defaults and checks the declared fields."""
+    history: dict[State, State]
+    timers: dict[TimerKey, Timer]
+    held: HeldEvents
     started: bool = False
     """Its first step is complete."""
     status: str = ""
     """How it ended, once it has."""
     outcome: str | None = None
-    history: dict[State, State] = {}
-    timers: dict[TimerKey, Timer] = {}
     fork: Fork | None = None
     """The children of the active state."""
-    held: HeldEvents = field(default_factory=HeldEvents)
     checkpoint: Checkpoint | None = None
 
     def new_op(self) -> int:
@@ -69,7 +68,6 @@ class Execution(Mutable):
         op = self.new_op()
         self.timers[key] = Timer(op, due, op)
 
-    @property
     def awaits_starts(self) -> bool:
         """It has asked its regions whether they have started, and not all have answered."""
         return self.fork is not None and self.fork.pinged and bool(self.fork.starting)
@@ -139,5 +137,15 @@ def new_execution(
 ) -> Execution:
     scope = layout.by_entry[entry]
     return Execution(
-        layout, scope, run, is_child, next_op, Context(context), scope.root, scope.is_machine
+        layout,
+        scope,
+        run,
+        is_child,
+        next_op,
+        Context(context),
+        scope.root,
+        scope.is_machine,
+        {},
+        {},
+        HeldEvents(),
     )

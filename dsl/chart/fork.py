@@ -43,12 +43,10 @@ class Fork(Mutable):
     handled: dict[str, Sequence[int]] = {}
     """For a broadcast that was refused in the end: the regions that had taken it."""
 
-    @property
     def is_single(self) -> bool:
         state = self.state
         return not state.orthogonal and state.invoke is not None and state.invoke.element is None
 
-    @property
     def has_news(self) -> bool:
         """Whether the parent has something to act on."""
         return bool(self.failures) or (not self.joined and (self.tripped or not self.running))

@@ -174,8 +174,8 @@ class Reception(Mutable):
 
     def tell_held_taken(self) -> None:
         stepper = self._stepper
-        stepper.out += [Tell(None, (TAKING, event_id)) for event_id in stepper.taken]
-        stepper.taken.clear()
+        stepper.out += [Tell(None, (TAKING, event_id)) for event_id in stepper.taken or ()]
+        stepper.taken = None
 
     def _answer(self, errand: Errand) -> None:
         event, refusal, out = errand.event, errand.refusal, self._stepper.out

@@ -50,9 +50,9 @@ class Stepper:
     limits: Limits
     out: list[Effect]
     """The effects of this turn."""
-    for_children: list[Iterable[Effect]]
+    for_children: list[Iterable[Effect]] | None = None
     """Starts and cancellations that wait for the step's end."""
-    taken: list[str]
+    taken: list[str] | None = None
     """The ids of held broadcasts that have been taken, which the parent must be told."""
     now: int = 0
     work: int = 0
@@ -64,22 +64,16 @@ class Stepper:
     """What the last selector returned."""
     entered: State | None = None
     """While a transition's exits are under way, the state that they began at."""
-    cause: object = None
+    _cause: object = None
     """What began this step. It is the same again only if a dropped step is repeated."""
     _transitions: int = 0
     _calls: int = 0
 
-    def step(self, body: Step) -> Step:
-        """Run `body`, and route its error. One that nothing handles is raised as a `Fault`."""
-        self._transitions, self._calls, self.entered = 0, 0, None
-        try:
-            yield from body
-            return
-        except STEP_ERRORS as error:
-            fault = as_fault(error)
-        yield from self._recover(fault)
+    def begin_step(self, cause: object) -> None:
+        self._cause, self._transitions, self._calls, self.entered = cause, 0, 0, None
 
-    def _recover(self, fault: Fault) -> Step:
+    def recover(self, fault: Fault) -> Step:
+        """Route a step's error. One that nothing handles is raised again."""
         first = fault.failure
         self._transitions, self.entered = 0, None
         try:
@@ -138,7 +132,7 @@ class Stepper:
             if self.execution.checkpoint is not None:
                 self.execution.checkpoint.seen_failures.append(failure)
             raise Fault(failure)
-        if fork.is_single:
+        if fork.is_single():
             fork.joined = True
             event = self.system_event("Returned", fork.reports[0] or EMPTY_DICT)
             if (transition := match(self.execution, event)) is not None:
@@ -157,8 +151,7 @@ class Stepper:
             if (state.orthogonal or state.invoke is not None) and not self._has_joined(state):
                 break
             if state.transitions:
-                execution.outcome = None
-                event = None
+                execution.outcome = event = None
                 for transition in state.automatic:
                     if applies(transition, None, execution.context):
                         break
@@ -189,6 +182,7 @@ class Stepper:
             return None
         execution.forget(held)
         if held.event.from_parent:
+            self.taken = self.taken or []
             self.taken.append(held.event.id)
         self._transitions = 0  # The queue is finite, so this is no cycle.
         return transition, held.event
@@ -203,11 +197,11 @@ class Stepper:
         self.work += 1
         if self.work > EFFECTS_PER_TURN:
             yield from self.pause()
-        if transition.selector is not None:
-            yield from self._call(transition.selector, event, selects=True)
-        branch = (
-            transition.otherwise if transition.form == "to" else self._branch(transition, event)
-        )
+        branch = transition.otherwise
+        if transition.form != "to":
+            if transition.selector is not None:
+                yield from self._call(transition.selector, event, selects=True)
+            branch = self._branch(transition, event)
         assert branch is not None
         machine = execution.scope.machine
         if branch.target is None:
@@ -218,7 +212,7 @@ class Stepper:
 
         # A transition to the active state leaves nothing, but may call for new children.
         fork, target = execution.fork, machine.states[branch.target].lineage
-        renews = fork and (event is None or (event.kind == "Returned" and fork.is_single))
+        renews = fork and (event is None or (event.kind == "Returned" and fork.is_single()))
         self.entered = execution.active
         while (state := execution.active) not in target:
             if state.on_exit is not None:
@@ -229,7 +223,7 @@ class Stepper:
             self.write(written)
         if renews:
             self._leave_children()
-        for state in reversed(target[: target.index(execution.active)]):
+        for state in target[: target.index(execution.active)][::-1]:
             self._enter(state)
             if state.acts_on_entry:
                 yield from self._on_entry(state, event)
@@ -304,7 +298,7 @@ class Stepper:
         }
         if self.execution.layout.raises_errors:
             self._calls += 1
-            digest = blake2b(pack((self.cause, self._calls, action.name)), digest_size=12)
+            digest = blake2b(pack((self._cause, self._calls, action.name)), digest_size=12)
             request["key"] = f"{self.execution.run.hex()}-{digest.hexdigest()}"
         args = encode(request, "event", self.execution.layout.roomy_limits)
         self.call = Call(self.execution.new_op(), action, exits)
@@ -336,14 +330,14 @@ class Stepper:
             fork, starts = open_fork(execution.layout, state, execution.next_op, execution.context)
             execution.fork = fork
             execution.next_op += fork.running
-            self.for_children.append(starts)
+            self._after_step(starts)
             if not fork.running:
                 self._join(fork)
-        return fork.joined and not fork.is_single
+        return fork.joined and not fork.is_single()
 
     def _join(self, fork: Fork) -> None:
         if fork.running:
-            self.for_children.append(map(CancelOp, fork.unfinished()))
+            self._after_step(map(CancelOp, fork.unfinished()))
         fork.joined = True
         results = fork.results(self.limits)
         if results is not None:
@@ -354,4 +348,8 @@ class Stepper:
     def _leave_children(self) -> None:
         fork, self.execution.fork = self.execution.fork, None
         if fork is not None and fork.running:
-            self.for_children.append(map(CancelOp, fork.unfinished()))
+            self._after_step(map(CancelOp, fork.unfinished()))
+
+    def _after_step(self, effects: Iterable[Effect]) -> None:
+        self.for_children = self.for_children or []
+        self.for_children.append(effects)

@@ -34,13 +34,13 @@ def check_at_rest(host, healed):
         for child in life.children.values():
             check(child.id is not None, f"rule 5: a child of {life} never started")
         if life.phase == ENDED:
-            check(head.status == life.ending.status, f"rule 7: {life} has two endings")
+            check(head.status() == life.ending.status, f"rule 7: {life} has two endings")
         elif life.suspended:
-            check(head.status == "SUSPENDED" and not healed, f"rule 3: {life} was not resumed")
+            check(head.status() == "SUSPENDED" and not healed, f"rule 3: {life} was not resumed")
             check(life.start.deadline is None, f"rule 3: {life} outlived its deadline")
         else:
             _check_waiting(host, life, head, healed)
-    counts = Counter(str(head.status) for _, head in actors)
+    counts = Counter(str(head.status()) for _, head in actors)
     check(host.shard.stats().counts == counts, "the census is not what the store holds")
     check(not host.shard.flights, "the shard waits for an action that is not running")
     for call in host.calls:
@@ -48,9 +48,9 @@ def check_at_rest(host, healed):
 
 
 def _check_waiting(host, life, head, healed):
-    check(life.phase == LIVE and head.status == "RUNNING", f"rule 4: {life} never finishes ending")
+    check(life.phase == LIVE and head.status() == "RUNNING", f"rule 4: {life} never finishes ending")
     check(life.start.deadline is None, f"rule 3: {life} outlived its deadline")
-    check(head.waiting_for, f"{life} cannot say what it waits for")
+    check(head.waiting_for(), f"{life} cannot say what it waits for")
     for number, op in life.ops.items():
         kind, child = type(op.effect), life.children.get(number)
         if kind is SetTimer:
@@ -65,9 +65,9 @@ def _check_waiting(host, life, head, healed):
         elif kind is CallAction:
             blocked = op.effect.name in host.unregistered or (op.retry and op.retry.due is None)
             check(blocked and not healed, f"rule 6: {op.effect.name} was lost by {life}")
-    for_callers = head.language == CHART or "channel" in head.waiting_for
+    for_callers = head.language == CHART or "channel" in head.waiting_for()
     for_others = any(type(op.effect) is not SetTimer for op in life.ops.values())
-    check(for_callers or for_others, f"{life} waits for {head.waiting_for}, which cannot come")
+    check(for_callers or for_others, f"{life} waits for {head.waiting_for()}, which cannot come")
     if healed:
         check(not any(head.held), f"rule 9: {life} holds mail that it could read")
         check(not any(map(life.unheard, life.notes)), f"rule 5: {life} never got a note")

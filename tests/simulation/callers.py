@@ -127,7 +127,7 @@ class Callers:
             channel = "~channel-1" if life.parent else "inbox"
             return ChannelValue(event_id, channel, encode(event_id))
         kind = self._random.choice(_KINDS)
-        if kind == "redrive" or (head.status == "FAILED" and kind in EVENTS):
+        if kind == "redrive" or (head.status() == "FAILED" and kind in EVENTS):
             return redrive_signal(event_id, None)
         return Signal(event_id, kind, EMPTY_DICT, kind == "Reset")
 

@@ -74,7 +74,7 @@ def read_state(reader: Reader, namespace: str, key: str, *, with_tokens: bool) -
 def _pending(tables: Tables, number: int, op: Op) -> Pending:
     pending = Pending(number, _KINDS[op.kind], due=op.ref if op.kind in (TIMER, BACKOFF) else None)
     if op.kind == CHILD and (child := tables.head(op.ref)) is not None:
-        return pending._replace(name=child.key, waiting_for=child.waiting_for)
+        return pending._replace(name=child.key, waiting_for=child.waiting_for())
     return pending._replace(name=op.name, attempt=op.attempt) if op.name else pending
 
 

@@ -135,7 +135,7 @@ class Verifier:
         if not head.parent:
             found = self._tables.root_id(head.namespace, head.key)
             _require(found == head.id, "its key does not lead to it")
-            listed = self._tables.listed(head.status, head.id - 1, 1)
+            listed = self._tables.listed(head.status(), head.id - 1, 1)
             _require([each.id for each in listed] == [head.id], "it is missing from the listing")
             for label in tables.labels(head.namespace, head.annotations):
                 found = self._tables.next_labelled(label, head.id - 1)
