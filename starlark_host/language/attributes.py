@@ -79,14 +79,14 @@ def attribute_names(value: Value) -> list[str]:
     return sorted({*_members(type(value)), *fields})  # type: ignore[arg-type]
 
 
-def method_entries(name: str, shape: CallShape) -> dict[type, Code]:
-    """By receiver type, the library's code for `receiver.name(...)` in a call of this shape."""
+def library_methods(name: str) -> dict[type | None, Builtin]:
+    """The library's methods of this name, by the type of the receiver."""
     members = ((kind, members.get(name)) for kind, members in _LIBRARY_MEMBERS.items())
-    return {kind: member.entry(shape) for kind, member in members if isinstance(member, Builtin)}
+    return {kind: member for kind, member in members if isinstance(member, Builtin)}
 
 
 def method_entry(value: Value, name: str, shape: CallShape) -> Code:
-    """The same for any receiver. The result takes the receiver, the thread and the arguments."""
+    """The code for `value.name(...)`, which takes `value`, the thread and the arguments."""
     member = _members(type(value)).get(name)  # type: ignore[arg-type]
     if isinstance(member, Builtin):
         return member.entry(shape)

@@ -29,6 +29,7 @@ from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.functions import CallShape, Signature
 from cuebook.starlark_host.language.values import (
     MISSING,
+    SIZED,
     TYPE_NAMES,
     Callable,
     Collection,
@@ -159,8 +160,11 @@ class Builtin(Callable):
         except StarlarkError:
             return general
         given = call.positional + len(call.keywords)
+        known = call.kinds or (None,) * given
         checks = {
-            leading + sources[c.index_]: c.kinds for c in shape.checks if sources[c.index_] < given
+            leading + source: check.kinds
+            for check in shape.checks
+            if (source := sources[check.index_]) < given and known[source] not in check.kinds
         }
         if not checks:
             return self.code
@@ -168,6 +172,12 @@ class Builtin(Callable):
             return general
         guard = _guard_maker(leading + call.positional, call.keywords, tuple(checks))
         return guard(self.code, general, *checks.values())
+
+    @cached_property
+    def result_kind(self) -> type | None:
+        """The type that it is declared to return, if that is a string or a container."""
+        kinds = _kinds(self.code.__annotations__.get("return"))
+        return kinds[0] if len(kinds) == 1 and kinds[0] in SIZED else None
 
     @cached_property
     def _shape(self) -> _Shape:

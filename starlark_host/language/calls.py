@@ -1,6 +1,6 @@
 """Calling a value."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from cuebook.starlark_host.language.builtin import Builtin, Code
@@ -34,17 +34,18 @@ def entry(function: Value, count: int) -> Code:
     return lambda thread, *args: call(thread, function, args, {})
 
 
-def call_shaped(
-    thread: "Thread", function: Value, shape: CallShape, values: tuple[Value, ...]
+def keyword_entry(function: Value, shape: CallShape) -> Code:
+    """The same for a call with keywords, each given as its `parameter_name`."""
+    if type(function) is Function and (shape in function.signature.fitting or function.fits(shape)):
+        return function.code
+    return partial(_call_with_keywords, function, shape.keywords)
+
+
+def _call_with_keywords(
+    function: Value, keywords: tuple[str, ...], thread: "Thread", /, *args: Value, **named: Value
 ) -> Value:
-    """A call with keywords, whose values come last in `values`."""
-    if type(function) is Function:
-        arrange = function.signature.arrangers.get(shape) or function.arranger(shape)
-        if arrange is not None:
-            return function.code(*arrange((*values, *function.defaults, thread)))
     thread.meter.charge(2)
-    count, keywords = shape
-    return call(thread, function, values[:count], dict(zip(keywords, values[count:], strict=True)))
+    return call(thread, function, args, dict(zip(keywords, named.values(), strict=True)))
 
 
 def call_spread(

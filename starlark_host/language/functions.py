@@ -1,10 +1,9 @@
 """Functions that scripts define, and how arguments bind to any function's parameters."""
 
-from collections.abc import Callable as PythonCallable
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from operator import itemgetter
+from sys import intern
 from types import FunctionType
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,10 +14,13 @@ from cuebook.starlark_host.language.values import MISSING, Callable, Value, new_
 if TYPE_CHECKING:
     from cuebook.starlark_host.language.thread import Thread
 
-Arranger = PythonCallable[[tuple[Value, ...]], tuple[Value, ...]]
+# Python looks for each keyword of a call among all the parameters.
+_MOST_SEARCHED = 32
 
-# An arranger is kept for each shape of call, so each must be small.
-_MOST_ARRANGED = 32
+
+def parameter_name(keyword: str) -> str:
+    """What a function's code calls a parameter. Python matches interned names quickest."""
+    return intern(VARIABLE_PREFIX + keyword)
 
 
 class CallShape(NamedTuple):
@@ -26,6 +28,8 @@ class CallShape(NamedTuple):
 
     positional: int
     keywords: tuple[str, ...] = ()
+    kinds: tuple[type | None, ...] = ()
+    """The type of each argument, where the compiler knows it."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,8 +43,8 @@ class Signature:
     takes_args: bool
     takes_kwargs: bool
     is_top_level_def: bool = False
-    arrangers: dict[CallShape, Arranger] = field(default_factory=dict)
-    """What `Function.arranger` has worked out."""
+    fitting: set[CallShape] = field(default_factory=set)
+    """The shapes that `Function.fits` has passed."""
 
     def bind(
         self, defaults: Sequence[Value], args: Sequence[Value], kwargs: Mapping[str, Value]
@@ -99,7 +103,8 @@ def _count(number: int, noun: str) -> str:
 class Function(Callable):
     """A `def` or a `lambda`.
 
-    `code` takes the thread, each parameter by position, and then any `*args` and `**kwargs`.
+    `code` takes the thread, each parameter under its `parameter_name`, and then any `*args` and
+    `**kwargs`.
     """
 
     __slots__ = ("code", "defaults", "fewest", "most", "name", "signature")
@@ -115,9 +120,10 @@ class Function(Callable):
         self.defaults = defaults
         # From this few to this many positional arguments can go straight to `code`.
         self.fewest, self.most = 0, -1
-        if code.__code__.co_argcount == signature.positional + 1:
-            code.__defaults__ = optional = tuple([d for d in defaults if d is not MISSING])
-            self.fewest, self.most = len(defaults) - len(optional), len(defaults)
+        if not (signature.takes_args or signature.takes_kwargs):
+            code.__defaults__ = defaults
+            if len(defaults) == signature.positional:
+                self.fewest, self.most = len([d for d in defaults if d is MISSING]), len(defaults)
 
     def __repr__(self) -> str:
         return f"<function {self.name}>"
@@ -138,14 +144,17 @@ class Function(Callable):
             values.append(new_dict(surplus))
         return self.code(thread, *values)
 
-    def arranger(self, shape: CallShape) -> Arranger | None:
-        """What picks the arguments of `code` from `(*arguments, *defaults, thread)`."""
+    def fits(self, shape: CallShape) -> bool:
+        """Whether a call of this shape binds, and Python can be left to bind it."""
         signature = self.signature
-        if signature.takes_args or signature.takes_kwargs or len(self.defaults) > _MOST_ARRANGED:
-            return None
-        arranger = itemgetter(-1, *signature.sources(self.defaults, shape))
-        signature.arrangers[shape] = arranger
-        return arranger
+        if signature.takes_args or signature.takes_kwargs or len(self.defaults) > _MOST_SEARCHED:
+            return False
+        try:
+            signature.sources(self.defaults, shape)
+        except StarlarkError:
+            return False
+        signature.fitting.add(shape)
+        return True
 
     def references(self) -> Iterator[Value]:
         yield from (default for default in self.defaults if default is not MISSING)

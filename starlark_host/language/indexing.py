@@ -2,19 +2,18 @@
 
 from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean
 from cuebook.starlark_host.language.iteration import charge_slots
-from cuebook.starlark_host.language.keys import key_of
+from cuebook.starlark_host.language.keys import key_of, key_to_insert
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.printing import brief
 from cuebook.starlark_host.language.values import (
-    MISSING,
     WORD_BITS,
     Dict,
     Elements,
     List,
     Value,
     check_mutable,
-    new_dict,
     new_list,
+    plain_dict,
     refusal,
     type_name,
 )
@@ -26,21 +25,17 @@ _MOST_KEYS_SUGGESTED_FROM = 200
 
 def get_index(meter: Meter, container: Value, index: Value) -> Value:
     kind = type(container)
-    try:
-        if type(index) is int:
-            if kind is List or kind is tuple or kind is str:
-                return container[index]
-            if kind is Dict and index.bit_length() <= WORD_BITS:
-                return container[index]
-        elif kind is Dict and type(index) is str and len(index) <= SHORT:
-            return container[index]
-    except LookupError:
-        pass
     if kind is Dict:
-        value = container.get(key_of(meter, index), MISSING)
-        if value is MISSING:
-            raise missing_key(container, index)
-        return value
+        if (type(index) is str and len(index) <= SHORT) or (
+            type(index) is int and index.bit_length() <= WORD_BITS
+        ):
+            return container[index]
+        return container[key_of(meter, index)]
+    if type(index) is int and (kind is List or kind is tuple or kind is str):
+        try:
+            return container[index]
+        except IndexError:  # left for the general way to explain
+            pass
     if kind not in _SEQUENCES and not (isinstance(container, Elements) and container.indexable()):
         raise refusal(f"cannot index a value of type {type_name(container)}", container)
     index = checked_index(container, index)
@@ -70,12 +65,7 @@ def set_index(meter: Meter, value: Value, container: Value, index: Value) -> Non
     """`container[index] = value`, with the operands in the order that they are evaluated."""
     kind = type(container)
     if kind is Dict:
-        key_kind = type(index)
-        if not (
-            (key_kind is str and len(index) <= SHORT)
-            or (key_kind is int and index.bit_length() <= WORD_BITS)
-        ):
-            index = key_of(meter, index)
+        index = key_to_insert(meter, container, index)
         if container.locks:
             check_mutable(container, "insert into")
     elif kind is List:
@@ -88,15 +78,10 @@ def set_index(meter: Meter, value: Value, container: Value, index: Value) -> Non
     container[index] = value
 
 
-def put(meter: Meter, entries: Dict, key: Value, value: Value) -> None:
-    """Add to a dict that the script cannot see yet."""
-    entries[key_of(meter, key)] = value
-
-
 def dict_display(meter: Meter, keys_and_values: tuple[Value, ...]) -> Dict:
-    made = new_dict()
+    made = plain_dict()
     for index in range(0, len(keys_and_values), 2):
-        put(meter, made, *keys_and_values[index : index + 2])
+        made[key_to_insert(meter, made, keys_and_values[index])] = keys_and_values[index + 1]
         if len(made) <= index // 2:
             raise StarlarkError(f"duplicate key: {brief(keys_and_values[index])}")
     return made

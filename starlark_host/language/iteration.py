@@ -9,6 +9,7 @@ from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, Meter
 from cuebook.starlark_host.language.values import (
     FROZEN,
     ITERABLE,
+    Dict,
     Elements,
     Key,
     List,
@@ -24,12 +25,14 @@ _WORTH_CHAINING = 8
 def iterate(value: Value) -> Iterable[Value]:
     """What a `for` loops over. The caller charges for each element that it takes."""
     kind = type(value)
-    if kind is range or kind is tuple or (kind is List and value.locks == FROZEN):
-        return value  # type: ignore[no-any-return]
-    if kind is List:
+    if kind is List or (kind is Dict and value.plain):
+        if value.locks == FROZEN:
+            return value  # type: ignore[no-any-return]
         if len(value) < _WORTH_CHAINING:
             return _locked(value, value)
         return chain.from_iterable(_locked(value, (value,)))  # which resumes it only at the end
+    if kind is range or kind is tuple:
+        return value  # type: ignore[no-any-return]
     if isinstance(value, Table):
         return _locked(value, None)
     if isinstance(value, Elements):

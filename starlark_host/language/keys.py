@@ -9,11 +9,13 @@ from collections.abc import Hashable, Iterable
 from cuebook.starlark_host.language.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.meter import BYTES_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.values import (
+    FROZEN,
     WORD_BITS,
     Dict,
     HostValue,
     Key,
     Set,
+    Table,
     Value,
     new_dict,
     new_set,
@@ -32,6 +34,8 @@ class Unhashable(StarlarkError):
 def key_of(meter: Meter, value: Value, depth: int = 0) -> Hashable:
     """The key under which a `Dict` or `Set` holds `value`."""
     kind = type(value)
+    if kind is tuple:
+        return _tuple_key(meter, value, depth)
     key: Hashable = value
     if kind is str or kind is bytes:
         if len(value) > SHORT:
@@ -41,11 +45,19 @@ def key_of(meter: Meter, value: Value, depth: int = 0) -> Hashable:
             return _number_key(meter, value)
     elif kind is bool:
         return _BOOL_KEYS[value]
-    elif kind is tuple:
-        return _tuple_key(meter, value, depth)
     elif value is not None and not (isinstance(value, HostValue) and isinstance(value, Hashable)):
         raise Unhashable(refusal(f"unhashable type: {type_name(value)}", value).message)
     return key
+
+
+def key_to_insert(meter: Meter, table: Table, value: Value) -> Hashable:
+    """The same, for a key that may be new to `table`."""
+    kind = type(value)
+    if (kind is str and len(value) <= SHORT) or (kind is int and value.bit_length() <= WORD_BITS):
+        return value  # type: ignore[no-any-return]
+    if table.locks != FROZEN:  # else other runs share it
+        table.plain = False
+    return _tuple_key(meter, value, 0) if kind is tuple else key_of(meter, value)
 
 
 def _number_key(meter: Meter, number: int | float) -> Key:
@@ -62,6 +74,14 @@ def _tuple_key(meter: Meter, items: tuple[Value, ...], depth: int) -> Hashable:
     if depth >= meter.limits.nesting:
         raise past_limit("the key is nested too deeply", "nesting", meter.limits.nesting)
     meter.charge(len(items))
+    for item in items:
+        kind = type(item)
+        if not (
+            (kind is int and item.bit_length() <= WORD_BITS) or (kind is str and len(item) <= SHORT)
+        ):
+            break
+    else:
+        return items
     keys = tuple([key_of(meter, item, depth + 1) for item in items])
     return Key(items, keys) if Key in map(type, keys) else items
 

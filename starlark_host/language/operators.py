@@ -265,7 +265,5 @@ BINARY: Final[dict[str, Operator]] = {
     "<=": lambda meter, left, right: compare(meter, left, right, "<=") <= 0,
     ">": lambda meter, left, right: compare(meter, left, right, ">") > 0,
     ">=": lambda meter, left, right: compare(meter, left, right, ">=") >= 0,
-    "in": contains,
-    "not in": lambda meter, left, right: not contains(meter, left, right),
 }
 AUGMENTED: Final = BINARY | {"+": add_in_place, "|": or_in_place}

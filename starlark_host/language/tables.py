@@ -32,10 +32,15 @@ def keys_of(meter: Meter, iterable: Value) -> list[Hashable]:
 
 def merge(meter: Meter, target: Dict, source: Dict) -> Dict:
     """Put the entries of `source` into `target`."""
-    values = list(source.values())
-    entries = zip(keys_of(meter, source), values, strict=False)
+    entries: Iterable[tuple[Hashable, Value]] | Dict = source
+    if source.plain:
+        charge_entries(meter, len(source))
+    else:
+        values = list(source.values())
+        entries = zip(keys_of(meter, source), values, strict=False)
     if source:
         check_mutable(target, "insert into")
+        target.plain &= source.plain
     target.update(entries)
     return target
 

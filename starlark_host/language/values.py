@@ -6,7 +6,7 @@ Python list, dict or set must never reach a script.
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Final, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Final, NoReturn, TypeAlias
 
 from cuebook.starlark_host.language.errors import StarlarkError
 
@@ -53,12 +53,16 @@ class Key:
 class Table(dict[Hashable, Value]):
     """An ordered hash table whose keys come from `key_of`. A string is its own key."""
 
-    __slots__ = ("_holes", "locks")
+    __slots__ = ("_holes", "locks", "plain")
     _holes: int
     locks: int
+    plain: bool
+    """Whether each key is sure to be a short string or a small int, and so needs no looking at."""
 
     def elements(self) -> list[Value]:
         """The keys as the script sees them."""
+        if self.plain:
+            return list(self)
         return [key.value if type(key) is Key else key for key in self]
 
     def take(self, key: Hashable) -> Value:
@@ -80,11 +84,17 @@ class Dict(Table):
 
     __slots__ = ()
 
-    def pairs(self) -> list[tuple[Value, Value]]:
+    def __missing__(self, key: Hashable) -> NoReturn:
+        """Lets compiled code use Python's own `x[key]`."""
+        from cuebook.starlark_host.language.indexing import missing_key  # which imports this
+
+        raise missing_key(self, key.value if type(key) is Key else key)
+
+    def pairs(self) -> List:
         """The items as the script sees them."""
-        if Key in set(map(type, self)):
-            return list(zip(self.elements(), self.values(), strict=True))
-        return list(self.items())
+        if not self.plain and Key in set(map(type, self)):
+            return new_list(zip(self.elements(), self.values(), strict=True))
+        return new_list(self.items())
 
 
 class Set(Table):
@@ -102,14 +112,21 @@ def new_list(items: Iterable[Value] = ()) -> List:
 def new_dict(entries: Mapping[Any, Value] | Iterable[tuple[Hashable, Value]] = ()) -> Dict:
     """A dict from entries whose keys are strings, or else come from `key_of`."""
     made = Dict(entries)
-    made.locks = 0
+    made.locks, made.plain = 0, False
+    return made
+
+
+def plain_dict(entries: Mapping[str, Value] | tuple[()] = ()) -> Dict:
+    """A dict whose keys are short strings. Any more must come from `key_to_insert`."""
+    made = Dict(entries)
+    made.locks, made.plain = 0, True
     return made
 
 
 def new_set(keys: Iterable[Hashable] = ()) -> Set:
     """A set from elements that are strings, or else come from `key_of`."""
     made = Set(dict.fromkeys(keys))
-    made.locks = 0
+    made.locks, made.plain = 0, False
     return made
 
 
@@ -204,6 +221,9 @@ Collection: TypeAlias = List | tuple[Value, ...] | Dict | Set | range | Elements
 """Whatever a script can loop over."""
 ITERABLE: Final = (List, tuple, Table, range, Elements)
 """The same, for `isinstance`."""
+
+SIZED: Final = frozenset([str, bytes, tuple, range, List, Dict, Set])
+"""The types that always have a length."""
 
 TYPE_NAMES: Final[dict[type, str]] = {
     type(None): "NoneType",

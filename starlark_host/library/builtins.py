@@ -14,11 +14,11 @@ from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.values import (
     ITERABLE,
     MISSING,
+    SIZED,
     WORD_BITS,
     Collection,
     Elements,
     List,
-    Table,
     Value,
     new_list,
     type_name,
@@ -32,9 +32,7 @@ _LONGEST_FAILURE = 10_000
 
 @universal
 def len_(thread: Thread, x: Value, /) -> int:
-    if isinstance(x, (List, str, Table, tuple, bytes, range)):
-        return len(x)
-    if isinstance(x, Elements) and x.indexable():
+    if type(x) in SIZED or (isinstance(x, Elements) and x.indexable()):
         return len(x)
     raise wrong_argument("len", "x", x, "a value with a length")
 

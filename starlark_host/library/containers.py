@@ -6,7 +6,7 @@ from cuebook.starlark_host.language.comparison import find, is_subset
 from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.indexing import checked_index, missing_key, span
 from cuebook.starlark_host.language.iteration import charge_slots, elements, iterate, unpack
-from cuebook.starlark_host.language.keys import key_of
+from cuebook.starlark_host.language.keys import key_of, key_to_insert
 from cuebook.starlark_host.language.meter import SHORT, Meter
 from cuebook.starlark_host.language.printing import brief
 from cuebook.starlark_host.language.thread import Thread
@@ -24,6 +24,7 @@ from cuebook.starlark_host.language.values import (
     new_dict,
     new_list,
     new_set,
+    plain_dict,
     type_name,
     wrong_argument,
 )
@@ -110,12 +111,12 @@ def values(entries: Dict, thread: Thread, /) -> List:
 @method_of(Dict)
 def items(entries: Dict, thread: Thread, /) -> List:
     charge_rows(thread.meter, len(entries), 2)
-    return new_list(entries.pairs())
+    return entries.pairs()
 
 
 @method_of(Dict)
 def setdefault(entries: Dict, thread: Thread, key: Value, default: Value = None, /) -> Value:
-    key = key_of(thread.meter, key)
+    key = key_to_insert(thread.meter, entries, key)
     if entries.locks and key not in entries:
         check_mutable(entries, "insert into")
     return entries.setdefault(key, default)
@@ -163,14 +164,14 @@ def dict_update(entries: Dict, thread: Thread, pairs: Collection = (), /, **kwar
 
 @universal
 def dict_(thread: Thread, pairs: Collection = (), /, **kwargs: Value) -> Dict:
-    made = new_dict()
+    made = plain_dict()
     dict_update(made, thread, pairs, **kwargs)
     return made
 
 
 @method_of(Set)
 def add(members: Set, thread: Thread, x: Value, /) -> None:
-    key = key_of(thread.meter, x)
+    key = key_to_insert(thread.meter, members, x)
     if members.locks:
         check_mutable(members, "insert into")
     members[key] = None

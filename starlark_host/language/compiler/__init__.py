@@ -2,6 +2,7 @@
 
 `lexer`, `parser` and `builder` make a `syntax` tree. One pass over it, in `statements`,
 `expressions` and `operations`, resolves names, counts steps and builds Python from `emit`'s nodes.
+`guards` explains the shortcuts in that code, and `knowledge` what lets them test less.
 """
 
 import gc
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from cuebook.journal.limits import Limits
 from cuebook.starlark_host.language.compiler import emit, syntax
 from cuebook.starlark_host.language.compiler.context import steps_for
+from cuebook.starlark_host.language.compiler.knowledge import NOTHING
 from cuebook.starlark_host.language.compiler.parser import parse
 from cuebook.starlark_host.language.compiler.scopes import block_bindings
 from cuebook.starlark_host.language.compiler.statements import StatementCompiler
@@ -36,7 +38,7 @@ def compile_source(source: Source, predeclared: frozenset[str], limits: Limits) 
     statements = parse(source, limits)
     compiler = StatementCompiler(source, predeclared, limits)
     try:
-        compiler.scope.names = dict.fromkeys(_globals(source, statements), False)
+        compiler.scope.names = dict.fromkeys(_globals(source, statements), NOTHING)
         body = compiler.block(statements)
         loads = [statement for statement in statements if type(statement) is syntax.Load]
         del statements  # as what follows is the peak of memory
@@ -62,7 +64,7 @@ def compile_source(source: Source, predeclared: frozenset[str], limits: Limits) 
 def _globals(source: Source, statements: list[syntax.Statement]) -> list[str]:
     """Only one place in the text may bind each, whichever branches and loops come to run."""
     first_at: dict[str, int] = {}
-    for (at, name), _ in block_bindings(statements):
+    for at, name in block_bindings(statements):
         if name in first_at:
             line = source.line_at(first_at[name])
             raise source.error(at, f"cannot reassign global {shorten(name)}, bound on line {line}")

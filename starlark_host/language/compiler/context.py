@@ -7,7 +7,8 @@ from typing import Any, Final
 from cuebook.journal.limits import Limits
 from cuebook.starlark_host.language.attributes import UNIVERSE, Namespace
 from cuebook.starlark_host.language.compiler import emit, syntax
-from cuebook.starlark_host.language.compiler.scopes import Binding, Scope
+from cuebook.starlark_host.language.compiler.knowledge import NOTHING, Known
+from cuebook.starlark_host.language.compiler.scopes import Scope
 from cuebook.starlark_host.language.errors import did_you_mean, past_limit, shorten
 from cuebook.starlark_host.language.meter import SHORT
 from cuebook.starlark_host.language.source import VARIABLE_PREFIX, Source
@@ -71,13 +72,8 @@ class Context:
             what = "blocks and expressions are nested too deeply"
             raise self.source.error(at, past_limit(what, "nesting", self.limits.nesting).message)
 
-    def open_scope(self, parameters: Iterable[str], bindings: Iterable[Binding]) -> None:
-        bindings = list(bindings)
-        names = {target.name: True for target, _ in bindings} | dict.fromkeys(parameters, False)
-        self.scope = Scope(self.scope, names)
-        for target, iterable in bindings:
-            if not self.calls_universal(iterable, "range"):
-                names[target.name] = False
+    def open_scope(self, names: Iterable[str], *, is_comprehension: bool = False) -> None:
+        self.scope = Scope(self.scope, dict.fromkeys(names, NOTHING), is_comprehension)
 
     def close_scope(self, at: int) -> Scope:
         closed = self.scope
@@ -113,6 +109,12 @@ class Context:
                 raise self.source.error(node.at, f"undefined: {shorten(name)}{hint}")
         return emit.load(VARIABLE_PREFIX + name, node.at)
 
+    def known_of(self, node: syntax.Name) -> Known:
+        if self.scope.binder(node.name) is not None:
+            return self.scope.known_of(node.name)
+        value = self.universal(node)
+        return NOTHING if value is MISSING else Known(type(value))
+
     def universal(self, node: syntax.Expression) -> Value:
         """The value of a name such as `len` or `json.encode` that nothing shadows, or `MISSING`."""
         if type(node) is syntax.Dot and type(node.receiver) is syntax.Name:
@@ -122,6 +124,3 @@ class Context:
             shadowed = node.name in self.predeclared or self.scope.binder(node.name)
             return MISSING if shadowed else UNIVERSE[node.name]
         return MISSING
-
-    def calls_universal(self, node: syntax.Expression | None, name: str) -> bool:
-        return type(node) is syntax.Call and self.universal(node.function) is UNIVERSE[name]

@@ -28,6 +28,8 @@ _ARITHMETIC = {
     "&": ast.BitAnd(),
     "|": ast.BitOr(),
     "^": ast.BitXor(),
+    "<<": ast.LShift(),
+    ">>": ast.RShift(),
 }
 _COMPARISONS = {
     "==": ast.Eq(),
@@ -37,7 +39,9 @@ _COMPARISONS = {
     ">": ast.Gt(),
     ">=": ast.GtE(),
     "is": ast.Is(),
+    "is not": ast.IsNot(),
     "in": ast.In(),
+    "not in": ast.NotIn(),
 }
 _LOGIC = {"and": ast.And(), "or": ast.Or()}
 
@@ -116,8 +120,8 @@ def call_with_keywords(function: Expr, args: list[Expr], names: Sequence[str], a
     return _placed(_Call(function, args[:count], keywords), at)
 
 
-def subscript(container: Expr, index: Expr) -> Expr:
-    return _placed(ast.Subscript(container, index, _LOAD))
+def subscript(container: Expr, index: Expr, at: int) -> Expr:
+    return _placed(ast.Subscript(container, index, _LOAD), at)
 
 
 def _member(owner: Expr, name: str, at: int = 0) -> Expr:
@@ -134,6 +138,10 @@ def native(operator: str, left: Expr, right: Expr) -> Expr:
 def comparison(operator: str, operands: list[Expr]) -> Expr:
     operators = [_COMPARISONS[operator]] * (len(operands) - 1)
     return _placed(_Compare(operands[0], operators, operands[1:]))
+
+
+def type_of(value: Expr) -> Expr:
+    return _member(value, "__class__")
 
 
 def is_small(number: Expr) -> Expr:
@@ -232,7 +240,7 @@ def tracked(signature: Expr, steps: int, body: Block, at: int) -> Block:
 def function(name: str, parameters: list[str], body: Block) -> ast.stmt:
     """A function of the thread and `parameters`."""
     declared = [_placed(ast.arg(parameter)) for parameter in (THREAD, *parameters)]
-    arguments = ast.arguments(declared, [], None, [], [], None, [])
+    arguments = ast.arguments([], declared, None, [], [], None, [])
     definition: Any = ast.FunctionDef  # whose fields vary between Python versions
     node: ast.stmt = definition(name, arguments, [_FIND_METER, *body], [])
     return _placed(node)

@@ -18,12 +18,26 @@ from cuebook.starlark_host.language.compiler.context import (
     Context,
 )
 from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, METER, Expr
-from cuebook.starlark_host.language.compiler.operations import Operand, binary, held, known_of
-from cuebook.starlark_host.language.compiler.shortcuts import entry_of, get_element
-from cuebook.starlark_host.language.functions import CallShape
+from cuebook.starlark_host.language.compiler.guards import Operand, held, in_temporary
+from cuebook.starlark_host.language.compiler.knowledge import (
+    BOOL,
+    NEW_LIST,
+    NOTHING,
+    Known,
+    a_tuple,
+    of_call,
+    of_literal,
+)
+from cuebook.starlark_host.language.compiler.operations import binary, prefix
+from cuebook.starlark_host.language.compiler.shortcuts import (
+    entry_of,
+    get_element,
+    length_of,
+    method_entry_of,
+)
+from cuebook.starlark_host.language.functions import CallShape, parameter_name
 from cuebook.starlark_host.language.meter import SHORT
-from cuebook.starlark_host.language.operators import unary
-from cuebook.starlark_host.language.values import MISSING, new_dict, new_list
+from cuebook.starlark_host.language.values import MISSING, Dict, new_dict, new_list, plain_dict
 
 _ATOMS = (syntax.Name, syntax.Literal)
 _CALLING_BACK = ("max", "min", "sorted")
@@ -40,60 +54,87 @@ def _is_plain(node: syntax.Expression) -> bool:
     return isinstance(node, _ATOMS)
 
 
+def _short_strings(nodes: Sequence[syntax.Expression]) -> list[str]:
+    """Those that are written as literals."""
+    literals = [node.value for node in nodes if type(node) is syntax.Literal]
+    return [value for value in literals if type(value) is str and len(value) <= SHORT]
+
+
+def _shape_of(node: syntax.Call, arguments: list[Operand]) -> CallShape:
+    positional, keywords, _, _ = node.arguments
+    return CallShape(len(positional), (*keywords,), tuple([a.known.kind for a in arguments]))
+
+
 class ExpressionCompiler(Context, ABC):
     @abstractmethod
-    def closure(self, node: syntax.Lambda | syntax.Comprehension) -> Expr:
+    def closure(self, node: syntax.Lambda | syntax.Comprehension) -> Operand:
         """The expressions that have statements inside them."""
 
     def expression(self, node: syntax.Expression) -> Expr:
+        return self.operand(node).code
+
+    def operand(self, node: syntax.Expression) -> Operand:
         scope = self.scope
         if type(node) is syntax.Name:
             scope.weight += OPERAND
-            return self.variable(node)
+            code = self.variable(node)
+            return Operand(code, self.known_of(node), code)
         if type(node) is syntax.Literal:
             scope.weight += OPERAND
-            return self.literal(node.value)
+            code = self.literal(node.value)
+            return Operand(code, of_literal(node.value), code)
         self.descend(node.at)
         in_use = scope.temporaries
-        code = self._compound(node)
+        operand = self._compound(node)
         scope.temporaries = in_use
         self.depth -= 1
-        return code
+        return operand
 
-    def operand(self, node: syntax.Expression) -> Operand:
-        code = self.expression(node)
-        return Operand(code, known_of(self, node), code if isinstance(node, _ATOMS) else None)
-
-    def operands(self, nodes: Sequence[syntax.Expression]) -> list[Expr]:
+    def operands(self, nodes: Sequence[syntax.Expression]) -> list[Operand]:
         last = max((i for i, node in enumerate(nodes) if not isinstance(node, _ATOMS)), default=0)
-        codes = []
+        operands = []
         for index, node in enumerate(nodes):
-            code = self.expression(node)
+            operand = self.operand(node)
             if index < last and not _is_plain(node):
-                code = emit.bind(self.scope.temporary(), code)
-            codes.append(code)
-        return codes
+                operand = self._kept(operand)
+            operands.append(operand)
+        return operands
+
+    def expressions(self, nodes: Sequence[syntax.Expression]) -> list[Expr]:
+        return [operand.code for operand in self.operands(nodes)]
+
+    def _kept(self, operand: Operand) -> Operand:
+        """`operand`, where a census can find it, unless it is too small to count."""
+        return operand if operand.known.bounds else held(self, operand)
 
     def receiver_and_key(self, node: syntax.Index) -> tuple[Operand, Operand]:
         receiver = self.operand(node.receiver)
         if not isinstance(node.key, _ATOMS):
-            receiver, _ = held(self, receiver)
+            receiver = held(self, receiver)
         return receiver, self.operand(node.key)
 
-    def tuple_of(self, nodes: Sequence[syntax.Expression]) -> Expr:
+    def tuple_of(self, nodes: Sequence[syntax.Expression]) -> Operand:
         values = tuple(node.value for node in nodes if type(node) is syntax.Literal)
         if len(values) < len(nodes):
-            return emit.tuple_of(self.operands(nodes))
+            items = self.operands(nodes)
+            code = emit.tuple_of([item.code for item in items])
+            return Operand(code, a_tuple([item.known for item in items]))
         self.scope.weight += OPERAND * len(values)
-        return self.refer(values)
+        return Operand(self.refer(values), Known(tuple, each=NOTHING))
 
     def apply(self, left: Operand, link: syntax.Link, *, in_place: bool = False) -> Operand:
         self.scope.weight += OPERATION
-        if not isinstance(link.operand, _ATOMS):
-            left, _ = held(self, left)
-        return binary(self, link.operator, left, self.operand(link.operand), link.at, in_place)
+        node = link.operand
+        if link.operator in ("in", "not in") and type(node) is syntax.Sequence:
+            choices = _short_strings(node.items)
+            if len(choices) == len(node.items):  # Python agrees on what these equal
+                self.scope.weight += STEP + OPERATION * len(choices)
+                return Operand(emit.native(link.operator, left.code, self.refer((*choices,))), BOOL)
+        if not isinstance(node, _ATOMS):
+            left = held(self, left)
+        return binary(self, link.operator, left, self.operand(node), link.at, in_place)
 
-    def _compound(self, node: syntax.Expression) -> Expr:
+    def _compound(self, node: syntax.Expression) -> Operand:
         self.scope.weight += OPERATION
         match node:
             case syntax.Call():
@@ -101,116 +142,130 @@ class ExpressionCompiler(Context, ABC):
             case syntax.Chain():
                 return self._chain(node)
             case syntax.Index():
-                return get_element(self, *self.receiver_and_key(node), node.at)
+                return Operand(get_element(self, *self.receiver_and_key(node), node.at), NOTHING)
             case syntax.Dot():
-                if (value := self.universal(node)) is not MISSING:
-                    return self.refer(value)
-                self.scope.weight += 4 * STEP  # an attribute such as `.year` is computed
-                arguments = [self.expression(node.receiver), self.literal(node.name)]
-                return self.helper(attributes.get_attribute, arguments, node.at)
+                return Operand(self._attribute(node), NOTHING)
             case syntax.Sequence():
                 self.scope.weight += ALLOCATION
                 items = self.tuple_of(node.items)
-                return self.helper(new_list, [items]) if node.is_list else items
+                if node.is_list:
+                    return Operand(self.helper(new_list, [items.code]), NEW_LIST)
+                return items
             case syntax.DictDisplay():
-                return self._dict(node)
+                return Operand(self._dict(node), Known(Dict))
             case syntax.Slice():
                 return self._slice(node)
             case syntax.Prefix(operator="not"):
-                return emit.negation(self.expression(node.operand))
+                return Operand(emit.negation(self.expression(node.operand)), BOOL)
             case syntax.Prefix():
-                arguments = [METER, self.literal(node.operator), self.expression(node.operand)]
-                return self.helper(unary, arguments, node.at)
+                return prefix(self, node.operator, self.operand(node.operand), node.at)
             case syntax.Conditional():
                 then, condition = self.expression(node.then), self.expression(node.condition)
-                return emit.choice(condition, then, self.expression(node.otherwise))
+                otherwise = self.expression(node.otherwise)
+                return Operand(emit.choice(condition, then, otherwise), NOTHING)
         assert isinstance(node, syntax.Lambda | syntax.Comprehension)
         return self.closure(node)
 
-    def _chain(self, node: syntax.Chain) -> Expr:
+    def _attribute(self, node: syntax.Dot) -> Expr:
+        if (value := self.universal(node)) is not MISSING:
+            return self.refer(value)
+        self.scope.weight += 4 * STEP  # an attribute such as `.year` is computed
+        arguments = [self.expression(node.receiver), self.literal(node.name)]
+        return self.helper(attributes.get_attribute, arguments, node.at)
+
+    def _chain(self, node: syntax.Chain) -> Operand:
         operator = node.links[0].operator
         if operator in ("and", "or"):
             parts = [node.first, *(link.operand for link in node.links)]
-            return emit.logic(operator, [self.expression(part) for part in parts])
+            return Operand(emit.logic(operator, [self.expression(part) for part in parts]), NOTHING)
         self.scope.weight -= OPERATION  # each link counts its own
         result = self.apply(self.operand(node.first), node.links[0])
         if len(node.links) == 1:
-            return result.code
+            return result
         # Nested, a long chain would be too deep for Python. So it becomes the flat
         # `(t := a + b) is MISSING or (t := t + c) is MISSING or t + d`.
         name = self.scope.temporary()
-        so_far, in_use, stages = emit.shared(name), self.scope.temporaries, []
+        in_use, stages = self.scope.temporaries, []
         for link in node.links[1:]:
             stages.append(
                 emit.comparison("is", [emit.bind(name, result.code), self.refer(MISSING)])
             )
-            result = self.apply(Operand(so_far, result.known, so_far), link)
+            result = self.apply(in_temporary(name, result.known), link)
             self.scope.temporaries = in_use
-        return emit.logic("or", [*stages, result.code])
+        return Operand(emit.logic("or", [*stages, result.code]), result.known)
 
     def _dict(self, node: syntax.DictDisplay) -> Expr:
         self.scope.weight += 2 * ALLOCATION + OPERATION * len(node.entries)
-        literals = [key.value for key, _ in node.entries if type(key) is syntax.Literal]
-        names = [key for key in literals if type(key) is str and len(key) <= SHORT]
+        names = _short_strings([key for key, _ in node.entries])
         if len(set(names)) == len(node.entries):
-            values = self.operands([value for _, value in node.entries])
-            return self.helper(new_dict, [emit.dict_of(names, values)])
+            values = self.expressions([value for _, value in node.entries])
+            return self.helper(plain_dict, [emit.dict_of(names, values)])
         self.scope.weight += ALLOCATION * len(node.entries)
         flat = self.tuple_of([part for entry in node.entries for part in entry])
-        return self.helper(indexing.dict_display, [METER, flat], node.at)
+        return self.helper(indexing.dict_display, [METER, flat.code], node.at)
 
-    def _slice(self, node: syntax.Slice) -> Expr:
+    def _slice(self, node: syntax.Slice) -> Operand:
         self.scope.weight += 2 * ALLOCATION
-        given = iter(self.operands([node.receiver, *filter(None, node.bounds)]))
-        arguments = [METER, next(given), *(next(given) if b else emit.NONE for b in node.bounds)]
-        return self.helper(indexing.get_slice, arguments, node.at)
+        receiver, *bounds = self.operands([node.receiver, *filter(None, node.bounds)])
+        given = (bound.code for bound in bounds)
+        arguments = [METER, receiver.code, *(next(given) if b else emit.NONE for b in node.bounds)]
+        code = self.helper(indexing.get_slice, arguments, node.at)
+        return Operand(code, Known(receiver.known.kind))
 
-    def _call(self, node: syntax.Call) -> Expr:
+    def _call(self, node: syntax.Call) -> Operand:
         self.scope.weight += OPERATION * 2
         positional, keywords, star, stars = node.arguments
-        known = self.universal(node.function)
-        if type(known) is not Builtin or known.name in _CALLING_BACK:
+        function = self.universal(node.function)
+        if type(function) is not Builtin or function.name in _CALLING_BACK:
             self.scope.makes_calls = True
         if star or stars or len(keywords) > _MOST_NATIVE_KEYWORDS or "__debug__" in keywords:
-            return self._general_call(node)  # which also takes the one name that Python refuses
+            # This also takes the one name that Python refuses.
+            return Operand(self._general_call(node), NOTHING)
         self.scope.weight += ALLOCATION * len(keywords)
-        given, shape = [*positional, *keywords.values()], CallShape(len(positional), (*keywords,))
-        if type(known) is Builtin:
-            entry, leading = self.refer(known.entry(shape)), [CURRENT_THREAD]
-        elif type(node.function) is syntax.Dot:
-            entry, leading = self._method(node.function, shape)
-        else:
-            return self._value_call(node.function, given, shape, node.at)
-        arguments = [*leading, *self.operands(given)]
-        return emit.call_with_keywords(entry, arguments, list(keywords), node.at)
-
-    def _value_call(
-        self, callee: syntax.Expression, given: list[syntax.Expression], shape: CallShape, at: int
-    ) -> Expr:
-        if shape.keywords:
-            function, *arguments = self.operands([callee, *given])
-            parts = [CURRENT_THREAD, function, self.refer(shape, shape), emit.tuple_of(arguments)]
-            return self.helper(calls.call_shaped, parts, at)
-        operand = self.operand(callee)
+        given = [*positional, *keywords.values()]
+        if type(function) is Builtin:
+            return self._builtin_call(node, function, self.operands(given))
+        if type(node.function) is syntax.Dot:
+            return self._method_call(node, node.function, given)
+        callee = self.operand(node.function)
         if not all(isinstance(argument, _ATOMS) for argument in given):
-            operand, _ = held(self, operand)
-        entry = entry_of(self, operand, shape.positional)
-        return emit.call(entry, [CURRENT_THREAD, *self.operands(given)], at)
+            callee = held(self, callee)
+        entry = entry_of(self, callee, CallShape(len(positional), (*keywords,)))
+        arguments = [CURRENT_THREAD, *self.expressions(given)]
+        names = [parameter_name(keyword) for keyword in keywords]
+        return Operand(emit.call_with_keywords(entry, arguments, names, node.at), NOTHING)
 
-    def _method(self, dot: syntax.Dot, shape: CallShape) -> tuple[Expr, list[Expr]]:
-        """`entries(type(x)) or method_entry(x, name, shape)`, and its leading `x, thread`."""
-        receiver, again = held(self, self.operand(dot.receiver))
-        entries = self.refer(attributes.method_entries(dot.name, shape).get, (dot.name, shape))
-        quick = emit.call(entries, [self.helper(type, [receiver.code])])
-        arguments = [again, self.literal(dot.name), self.refer(shape, shape)]
-        general = self.helper(attributes.method_entry, arguments, dot.at)
-        return emit.logic("or", [quick, general]), [again, CURRENT_THREAD]
+    def _builtin_call(self, node: syntax.Call, function: Builtin, given: list[Operand]) -> Operand:
+        shape = _shape_of(node, given)
+        if function.name == "len" and len(given) == shape.positional == 1:
+            code = length_of(self, function, given[0], node.at)
+        else:
+            entry = self.refer(function.entry(shape))
+            arguments = [CURRENT_THREAD, *(argument.code for argument in given)]
+            code = emit.call_with_keywords(entry, arguments, shape.keywords, node.at)
+        return Operand(code, of_call(function, [argument.known for argument in given]))
+
+    def _method_call(
+        self, node: syntax.Call, dot: syntax.Dot, nodes: list[syntax.Expression]
+    ) -> Operand:
+        receiver = held(self, self.operand(dot.receiver))
+        given = self.operands(nodes)
+        shape = _shape_of(node, given)
+        method = attributes.library_methods(dot.name).get(receiver.known.kind)
+        if method is None:
+            entry = method_entry_of(self, receiver, dot.name, shape, dot.at)
+            receiver, known = receiver.evaluated(), NOTHING
+        else:
+            entry = self.refer(method.entry(shape))
+            known = of_call(method, [argument.known for argument in given])
+        arguments = [receiver.code, CURRENT_THREAD, *(argument.code for argument in given)]
+        return Operand(emit.call_with_keywords(entry, arguments, shape.keywords, node.at), known)
 
     def _general_call(self, node: syntax.Call) -> Expr:
         positional, keywords, star, stars = node.arguments
         self.scope.weight += 4 * ALLOCATION + OPERATION * len(keywords)
         nodes = [node.function, *positional, *keywords.values(), *filter(None, (star, stars))]
-        codes = iter(self.operands(nodes))
+        codes = iter(self.expressions(nodes))
         arguments = [
             CURRENT_THREAD,
             next(codes),

@@ -1,145 +1,134 @@
-"""Compiles binary operators.
+"""Compiles operators, with shortcuts for small ints, floats, and the keys of dicts."""
 
-Each is a call to its helper, which has the whole meaning. But where both operands may be small
-ints, or both floats, Python's own operator gives the same answer, so the code tests for that and
-skips the call.
-"""
-
-from enum import Enum, auto
-from typing import NamedTuple
-
-from cuebook.starlark_host.language.compiler import emit, syntax
+from cuebook.starlark_host.language.compiler import emit
 from cuebook.starlark_host.language.compiler.context import Context
+from cuebook.starlark_host.language.compiler.emit import METER, Expr
+from cuebook.starlark_host.language.compiler.guards import (
+    Operand,
+    at_hand,
+    held,
+    is_a,
+    is_plain_key,
+    may_inline,
+    may_inline_in_loop,
+    shortcut,
+)
+from cuebook.starlark_host.language.compiler.knowledge import (
+    BOOL,
+    NOTHING,
+    ORDERINGS,
+    Known,
+    an_int,
+    of_operation,
+)
 from cuebook.starlark_host.language.interpolation import interpolate
-from cuebook.starlark_host.language.meter import SHORT
-from cuebook.starlark_host.language.operators import AUGMENTED, BINARY
-from cuebook.starlark_host.language.values import WORD_BITS
+from cuebook.starlark_host.language.operators import AUGMENTED, BINARY, contains, unary
+from cuebook.starlark_host.language.values import WORD_BITS, Dict, Set
 
-_ORDERINGS = frozenset(["==", "!=", "<", "<=", ">", ">="])
 _DIVISIONS = frozenset(["/", "//", "%"])
-_ON_INTS = _ORDERINGS | {"+", "-", "*", "//", "%", "&", "|", "^"}
-_ON_FLOATS = _ORDERINGS | {"+", "-", "*", "/"}
-# Each inlined operator nests five Python nodes, and Python compiles only so deep a tree.
-_DEEPEST_INLINED = 16
-# And it takes several times as long to compile, which a huge file cannot afford.
-_MOST_INLINED = 3_000
+_ON_INTS = ORDERINGS | {"+", "-", "*", "//", "%", "&", "|", "^"}
+_ON_FLOATS = ORDERINGS | {"+", "-", "*", "/"}
 
 
-class Known(Enum):
-    """What the compiler can tell of a value."""
-
-    NOTHING = auto()
-    SMALL_INT = auto()
-    FLOAT = auto()
-    NOT_NUMBER = auto()
-    NONE = auto()
-    SHORT_STRING = auto()
-
-
-class Operand(NamedTuple):
-    code: emit.Expr
-    known: Known = Known.NOTHING
-    again: emit.Expr | None = None
-    """How to get the value once `code` has run. For a name or a literal it is `code` itself."""
-
-    def evaluated(self) -> "Operand":
-        """This operand, which is held, once its code has run."""
-        assert self.again is not None
-        return Operand(self.again, self.known, self.again)
-
-
-def known_of(context: Context, node: syntax.Expression) -> Known:
-    match node:
-        case syntax.Literal(value=int(value)) if value.bit_length() <= WORD_BITS:
-            return Known.SMALL_INT
-        case syntax.Literal(value=str(text)) if len(text) <= SHORT:
-            return Known.SHORT_STRING
-        case syntax.Literal(value=float()):
-            return Known.FLOAT
-        case syntax.Literal(value=int()):
-            return Known.NOTHING
-        case syntax.Literal() | syntax.Sequence() | syntax.DictDisplay() | syntax.Comprehension():
-            return Known.NOT_NUMBER
-        case syntax.Name():
-            if (binder := context.scope.binder(node.name)) is not None:
-                return Known.SMALL_INT if binder.names[node.name] else Known.NOTHING
-            return Known.NONE if context.universal(node) is None else Known.NOTHING
-    return Known.SMALL_INT if context.calls_universal(node, "len") else Known.NOTHING
+def prefix(context: Context, operator: str, operand: Operand, at: int) -> Operand:
+    bounds = operand.known.bounds
+    if operator == "-" and bounds and may_inline(context):
+        code = emit.native("-", context.literal(0), operand.code)
+        return Operand(code, an_int(-bounds[1], -bounds[0]))
+    return Operand(
+        context.helper(unary, [METER, context.literal(operator), operand.code], at), NOTHING
+    )
 
 
 def binary(
     context: Context, operator: str, left: Operand, right: Operand, at: int, in_place: bool = False
 ) -> Operand:
+    if operator in ("in", "not in"):
+        found = _membership(context, left, right, at)
+        return Operand(found if operator == "in" else emit.negation(found), BOOL)
+    if operator in ("==", "!=") and (_has_plain_equality(left) or _has_plain_equality(right)):
+        return Operand(emit.native(operator, left.code, right.code), BOOL)
+    known = of_operation(operator, left.known, right.known)
     helper = (AUGMENTED if in_place else BINARY)[operator]
-    knowns = left.known, right.known
-    if operator == "%" and left.known is Known.SHORT_STRING:
+    if operator == "%" and left.known.kind is str:
         helper = interpolate
-    has_plain_equality = Known.NONE in knowns or Known.SHORT_STRING in knowns
-    if has_plain_equality and operator in ("==", "!="):
-        return Operand(emit.native(operator, left.code, right.code), Known.NOT_NUMBER)
-    not_numbers = has_plain_equality or Known.NOT_NUMBER in knowns
-    ints = operator in _ON_INTS and Known.FLOAT not in knowns
-    floats = operator in _ON_FLOATS and context.scope.loops > 0 and Known.SMALL_INT not in knowns
-    if not_numbers or not (ints or floats) or not may_inline(context):
-        code = context.helper(helper, [emit.METER, left.code, right.code], at)
-        return Operand(code, Known.NOT_NUMBER if not_numbers else Known.NOTHING)
+    kinds = _likely_kinds(context, operator, left, right)
+    if not kinds or not may_inline(context):
+        return Operand(context.helper(helper, [METER, left.code, right.code], at), known)
+    if _needs_no_test(operator, left.known, right.known):
+        return Operand(emit.native(operator, left.code, right.code), known)
 
-    (left, first), (right, second) = held(context, left), held(context, right)
-    quick = emit.native(operator, first, second)
-    tests = []
-    if ints:
-        tests.append(_int_tests(context, operator, left, right))
-        left, right = left.evaluated(), right.evaluated()
-    if floats:
-        tests.append(_float_tests(context, operator, left, right))
-    if not all(tests):
-        return Operand(quick)
-    applies = emit.logic("or", [emit.logic("and", group) for group in tests])
-    general = context.helper(helper, [emit.METER, first, second], at)
-    return Operand(emit.choice(applies, quick, general))
+    left, right = held(context, left), held(context, right)
+    first, second = left.evaluated(), right.evaluated()
+    cases = []
+    for kind in kinds:
+        tests = _type_tests(context, kind, left, right)
+        tests += (_int_tests if kind is int else _float_tests)(operator, first, second)
+        if operator in _DIVISIONS and not right.known.is_nonzero():
+            tests.append(second.code)
+        cases.append(emit.logic("and", tests))
+        left, right = first, second
+    quick = emit.native(operator, first.code, second.code)
+    general = context.helper(helper, [METER, first.code, second.code], at)
+    return Operand(emit.choice(emit.logic("or", cases), quick, general), known)
 
 
-def _type_tests(context: Context, kind: type, known: Known, *operands: Operand) -> list[emit.Expr]:
-    """The test that all are of one type. It also evaluates them, in order and once."""
-    unsure = [o.code for o in operands if o.known is not known or o.code is not o.again]
-    types = [context.helper(type, [code]) for code in unsure]
-    return [emit.comparison("is", [*types, context.refer(kind)])] if types else []
+def _has_plain_equality(operand: Operand) -> bool:
+    return operand.known.kind is type(None) or operand.known.is_short_string()
 
 
-def _int_tests(context: Context, operator: str, left: Operand, right: Operand) -> list[emit.Expr]:
-    unsized = [o.evaluated().code for o in (left, right) if o.known is not Known.SMALL_INT]
-    if operator in _ORDERINGS:  # which take only as long as the smaller operand
-        unsized = unsized[1:]
-    tests = _type_tests(context, int, Known.SMALL_INT, left, right)
-    tests += map(emit.is_small, unsized)
-    return [*tests, right.evaluated().code] if operator in _DIVISIONS else tests
+def _likely_kinds(context: Context, operator: str, left: Operand, right: Operand) -> list[type]:
+    """The types of number that are worth testing for."""
+    is_short_shift = operator in ("<<", ">>") and right.known.within(0, WORD_BITS)
+    ints = (operator in _ON_INTS or is_short_shift) and left.may_be(int) and right.may_be(int)
+    kinds: list[type] = [int] if ints else []
+    known = left.known.kind, right.known.kind
+    if operator in _ON_FLOATS and known != (int, int):
+        is_likely = not ints or (context.scope.loops > 0 and known == (None, None))
+        if is_likely and all(o.may_be(float) or o.known.bounds for o in (left, right)):
+            kinds.append(float)
+    return kinds
 
 
-def _float_tests(context: Context, operator: str, left: Operand, right: Operand) -> list[emit.Expr]:
-    tests = _type_tests(context, float, Known.FLOAT, left, right)
-    if operator in _ORDERINGS:  # NaN has a place in the order, unlike in Python
-        unsure = [o.evaluated().code for o in (left, right) if o.known is not Known.FLOAT]
-        tests += [emit.native("==", value, value) for value in unsure]
-    return [*tests, right.evaluated().code] if operator in _DIVISIONS else tests
-
-
-def may_inline(context: Context) -> bool:
-    """Whether to write one more operation out. If so, it is counted."""
-    runs_once = context.scope.parent is None and not context.scope.loops
-    if runs_once or context.depth > _DEEPEST_INLINED or context.inlined >= _MOST_INLINED:
+def _needs_no_test(operator: str, left: Known, right: Known) -> bool:
+    if operator in _DIVISIONS and not right.is_nonzero():
         return False
-    context.inlined += 1
-    return True
+    if operator in ORDERINGS:
+        return all(known.bounds or known.literal is not None for known in (left, right))
+    return all(known.bounds or known.kind is float for known in (left, right))
 
 
-def held(context: Context, operand: Operand) -> tuple[Operand, emit.Expr]:
-    """`operand`, kept in a temporary unless it is at hand already, and the way to get it again."""
-    if operand.again is not None:
-        return operand, operand.again
-    name = context.scope.temporary()
-    again = emit.shared(name)
-    return Operand(emit.bind(name, operand.code), operand.known, again), again
+def _type_tests(context: Context, kind: type, *operands: Operand) -> list[Expr]:
+    """The test that all those of unknown type are of this one. It evaluates all, in order."""
+    unsure = [o for o in operands if o.known.kind is None or o.code is not o.again]
+    if all(operand.may_be(kind) for operand in unsure):
+        types = [emit.type_of(operand.code) for operand in unsure]
+        return [emit.comparison("is", [*types, context.refer(kind)])] if types else []
+    tests, ready = at_hand(context, *operands)
+    return tests + [test for o in ready if o.may_be(kind) for test in is_a(context, o, kind)]
 
 
-def in_temporary(name: str) -> Operand:
-    return Operand(emit.shared(name), again=emit.shared(name))
+def _int_tests(operator: str, left: Operand, right: Operand) -> list[Expr]:
+    unsized = [operand.code for operand in (left, right) if operand.known.bounds is None]
+    if operator in ORDERINGS and (left.known.kind is None or right.known.kind is None):
+        unsized = unsized[1:]  # as they take only as long as the smaller operand
+    return [emit.is_small(number) for number in unsized]
+
+
+def _float_tests(operator: str, left: Operand, right: Operand) -> list[Expr]:
+    if operator not in ORDERINGS:
+        return []
+    # NaN has a place in the order, unlike in Python.
+    unsure = [o.code for o in (left, right) if o.may_be(float) and o.known.literal is None]
+    return [emit.native("==", value, value) for value in unsure]
+
+
+def _membership(context: Context, item: Operand, container: Operand, at: int) -> Expr:
+    kind = container.known.kind or Dict
+    may_be_key = item.may_be(str) or item.may_be(int)
+    if not (kind in (Dict, Set) and may_be_key and may_inline_in_loop(context)):
+        return context.helper(contains, [METER, item.code, container.code], at)
+    tests, (item, container) = at_hand(context, item, container)
+    tests += [*is_plain_key(context, item), *is_a(context, container, kind)]
+    general = context.helper(contains, [METER, item.code, container.code], at)
+    return shortcut(tests, emit.native("in", item.code, container.code), general)

@@ -8,33 +8,29 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from cuebook.starlark_host.language.compiler import emit, syntax
+from cuebook.starlark_host.language.compiler.knowledge import NOTHING, Known
 from cuebook.starlark_host.language.source import TEMPORARY_PREFIX
 
-Binding = tuple[syntax.Name, syntax.Expression | None]
-"""A name that is bound, and the iterable if it is a loop's only variable."""
 
-
-def target_bindings(
-    target: syntax.Expression, iterable: syntax.Expression | None = None
-) -> Iterator[Binding]:
+def target_bindings(target: syntax.Expression) -> Iterator[syntax.Name]:
     if type(target) is syntax.Name:
-        yield target, iterable
+        yield target
     elif type(target) is syntax.Sequence:
         for item in target.items:
             yield from target_bindings(item)
 
 
-def block_bindings(block: Iterable[syntax.Statement]) -> Iterator[Binding]:
+def block_bindings(block: Iterable[syntax.Statement]) -> Iterator[syntax.Name]:
     for statement in block:
         match statement:
             case syntax.Assign() | syntax.Augment():
                 yield from target_bindings(statement.target)
             case syntax.Def():
-                yield syntax.Name(statement.at, statement.name), None
+                yield syntax.Name(statement.at, statement.name)
             case syntax.Load():
-                yield from ((name, None) for name, _ in statement.bindings)
+                yield from (name for name, _ in statement.bindings)
             case syntax.For():
-                yield from target_bindings(statement.target, statement.iterable)
+                yield from target_bindings(statement.target)
                 yield from block_bindings(statement.body)
             case syntax.If():
                 for _, body in statement.branches:
@@ -45,8 +41,9 @@ def block_bindings(block: Iterable[syntax.Statement]) -> Iterator[Binding]:
 @dataclass(slots=True)
 class Scope:
     parent: "Scope | None"
-    names: dict[str, bool]
-    """For each name bound here, whether it only ever counts through a `range`."""
+    names: dict[str, Known]
+    """For each name bound here, what is known of it at the statement being compiled."""
+    is_comprehension: bool = False
     hoisted: emit.Block = field(default_factory=list)
     """Functions for the lambdas and comprehensions of the statement being compiled."""
     weight: int = 0
@@ -73,6 +70,19 @@ class Scope:
         while scope is not None and name not in scope.names:
             scope = scope.parent
         return scope
+
+    def known_of(self, name: str) -> Known:
+        """For a name that is bound here or further out."""
+        scope, runs_now = self, True
+        while name not in scope.names and scope.parent is not None:
+            runs_now &= scope.is_comprehension
+            scope = scope.parent
+        # By the time that a function runs, only a global cannot have been bound anew.
+        return scope.names[name] if runs_now or scope.parent is None else NOTHING
+
+    def forget(self, bindings: Iterable[syntax.Name]) -> None:
+        for binding in bindings:
+            self.names[binding.name] = NOTHING
 
     def temporary(self) -> str:
         """A local for an intermediate value. Unlike Python's stack, a census can see it."""

@@ -1,79 +1,131 @@
-"""Compiles `x[i]`, `x[i] = v`, unpacking, and finding the code to call.
+"""Compiles `x[i]`, `x[i] = v`, unpacking, `len`, and finding the code to call."""
 
-As with operators, a helper has the whole meaning. In a loop the code first tests for the usual
-case, in which Python does the same and cannot fail, and skips the call.
-"""
-
-from cuebook.starlark_host.language import calls, indexing, iteration
+from cuebook.starlark_host.language import attributes, calls, indexing, iteration
+from cuebook.starlark_host.language.builtin import Builtin
 from cuebook.starlark_host.language.compiler import emit
 from cuebook.starlark_host.language.compiler.context import Context
-from cuebook.starlark_host.language.compiler.emit import METER, Block, Expr
-from cuebook.starlark_host.language.compiler.operations import Known, Operand, held, may_inline
-from cuebook.starlark_host.language.functions import Function
-from cuebook.starlark_host.language.values import Dict, List
+from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, METER, Block, Expr
+from cuebook.starlark_host.language.compiler.guards import (
+    Operand,
+    at_hand,
+    held,
+    is_a,
+    is_plain_key,
+    may_inline,
+    may_inline_in_loop,
+    shortcut,
+)
+from cuebook.starlark_host.language.functions import CallShape, Function
+from cuebook.starlark_host.language.values import SIZED, Dict, List
 
 
-def _is_a(context: Context, value: Expr, kind: type) -> Expr:
-    return emit.comparison("is", [context.helper(type, [value]), context.refer(kind)])
+def _likely_container(receiver: Operand, key: Operand) -> type | None:
+    """The type of `receiver` to write a shortcut for."""
+    kind = receiver.known.kind or (List if key.known.kind is int else Dict)
+    if kind is Dict:
+        return kind if key.may_be(str) or key.may_be(int) else None
+    return kind if kind in (List, tuple, str) and key.may_be(int) else None
 
 
-def _is_inlined(context: Context, key: Operand) -> bool:
-    """Only a key that is at hand, as the test may end before it would be evaluated."""
-    is_usual = key.known in (Known.SMALL_INT, Known.SHORT_STRING) and key.code is key.again
-    return is_usual and context.scope.loops > 0 and may_inline(context)
-
-
-def _has_element(context: Context, receiver: Operand, key: Operand) -> list[Expr]:
-    container = receiver.evaluated().code
-    if key.known is Known.SHORT_STRING:
-        return [_is_a(context, receiver.code, Dict), emit.native("in", key.code, container)]
-    bounds = [context.literal(-1), key.code, context.helper(len, [container])]
-    return [_is_a(context, receiver.code, List), emit.comparison("<", bounds)]
+def _element_tests(context: Context, kind: type, receiver: Operand, key: Operand) -> list[Expr]:
+    """That Python finds the same place. A `Dict` itself explains a missing key."""
+    tests = is_a(context, receiver, kind)
+    if kind is Dict:
+        return tests + is_plain_key(context, key)
+    length = context.helper(len, [receiver.code])
+    bounds = key.known.bounds
+    if bounds and bounds[0] >= 0:
+        return [*tests, emit.native("<", key.code, length)]
+    if bounds and bounds[1] < 0:
+        return [*tests, emit.native("<=", context.literal(-bounds[0]), length)]
+    in_range = emit.comparison("<", [context.literal(-1), key.code, length])
+    return [*tests, *is_a(context, key, int), in_range]
 
 
 def get_element(context: Context, receiver: Operand, key: Operand, at: int) -> Expr:
-    if not _is_inlined(context, key):
+    kind = _likely_container(receiver, key)
+    affordable = may_inline if key.known.is_short_string() else may_inline_in_loop
+    if kind is None or not affordable(context):
         return context.helper(indexing.get_index, [METER, receiver.code, key.code], at)
-    receiver, container = held(context, receiver)
-    general = context.helper(indexing.get_index, [METER, container, key.code], at)
-    applies = emit.logic("and", _has_element(context, receiver, key))
-    return emit.choice(applies, emit.subscript(container, key.code), general)
+    tests, (receiver, key) = at_hand(context, receiver, key)
+    tests += _element_tests(context, kind, receiver, key)
+    general = context.helper(indexing.get_index, [METER, receiver.code, key.code], at)
+    return shortcut(tests, emit.subscript(receiver.code, key.code, at), general)
 
 
 def set_element(
     context: Context, value: Operand, receiver: Operand, key: Operand, at: int
 ) -> Block:
     """The operands are evaluated in this order."""
-    if not _is_inlined(context, key):
+    kind = _likely_container(receiver, key)
+    if not ((kind is Dict or kind is List) and may_inline_in_loop(context)):
         arguments = [METER, value.code, receiver.code, key.code]
         return [emit.evaluate(context.helper(indexing.set_index, arguments, at))]
-    (value, new), (receiver, container) = held(context, value), held(context, receiver)
-    applies = [*_has_element(context, receiver, key), emit.is_unlocked(container)]
-    quick = emit.assign_element(container, key.code, new)
-    general = context.helper(indexing.set_index, [METER, new, container, key.code], at)
-    choice = emit.if_([(emit.logic("and", applies), [quick])], [emit.evaluate(general)])
+    value = held(context, value)
+    new = value.evaluated().code
+    tests, (receiver, key) = at_hand(context, receiver, key)
+    tests += [*_element_tests(context, kind, receiver, key), emit.is_unlocked(receiver.code)]
+    quick = emit.assign_element(receiver.code, key.code, new)
+    general = context.helper(indexing.set_index, [METER, new, receiver.code, key.code], at)
+    choice = emit.if_([(emit.logic("and", tests), [quick])], [emit.evaluate(general)])
     return [emit.evaluate(value.code), choice]
 
 
 def unpacked(context: Context, value: Operand, count: int, at: int) -> Expr:
     """The `count` elements of `value`."""
+    if value.known.parts is not None and len(value.known.parts) == count:
+        return value.code
     wanted = context.literal(count)
-    if not (context.scope.loops and may_inline(context)):
+    if value.known.kind is not None or not may_inline_in_loop(context):
         return context.helper(iteration.unpack, [METER, value.code, wanted], at)
-    value, row = held(context, value)
+    value = held(context, value)
+    row = value.evaluated().code
     fits = emit.native("==", context.helper(len, [row]), wanted)
     general = context.helper(iteration.unpack, [METER, row, wanted], at)
-    return emit.choice(emit.logic("and", [_is_a(context, value.code, tuple), fits]), row, general)
+    return shortcut([*is_a(context, value, tuple), fits], row, general)
 
 
-def entry_of(context: Context, callee: Operand, count: int) -> Expr:
-    """The Python function to call with the thread and `count` positional arguments."""
-    given = context.literal(count)
-    if not (context.scope.loops and may_inline(context)):
+def length_of(context: Context, function: Builtin, value: Operand, at: int) -> Expr:
+    """A call of `function`, which is `len`."""
+    if value.known.kind in SIZED:
+        return context.helper(len, [value.code])
+    if not may_inline_in_loop(context):
+        return context.helper(function.code, [CURRENT_THREAD, value.code], at)
+    value = held(context, value)
+    again = value.evaluated().code
+    is_sized = emit.native("in", emit.type_of(value.code), context.refer(SIZED))
+    general = context.helper(function.code, [CURRENT_THREAD, again], at)
+    return shortcut([is_sized], context.helper(len, [again]), general)
+
+
+def entry_of(context: Context, callee: Operand, shape: CallShape) -> Expr:
+    """The Python function to call with the thread and arguments of this shape."""
+    if shape.keywords:
+        return context.helper(calls.keyword_entry, [callee.code, context.refer(shape, shape)])
+    given = context.literal(shape.positional)
+    if callee.known.kind is not None or not may_inline_in_loop(context):
         return context.helper(calls.entry, [callee.code, given])
-    callee, function = held(context, callee)
+    callee = held(context, callee)
+    function = callee.evaluated().code
     fits, code = emit.code_taking(function, given)
     general = context.helper(calls.entry, [function, given])
-    return emit.choice(
-        emit.logic("and", [_is_a(context, callee.code, Function), fits]), code, general
-    )
+    return shortcut([*is_a(context, callee, Function), fits], code, general)
+
+
+def method_entry_of(
+    context: Context, receiver: Operand, name: str, shape: CallShape, at: int
+) -> Expr:
+    """The Python function to call with `receiver`, which is held, the thread and the arguments."""
+    entries = {k: m.entry(shape) for k, m in attributes.library_methods(name).items()}
+    found_from = receiver.evaluated().code if entries else receiver.code
+    arguments = [found_from, context.literal(name), context.refer(shape, shape)]
+    general = context.helper(attributes.method_entry, arguments, at)
+    if not entries:
+        return general
+    kind = emit.type_of(receiver.code)
+    if len(entries) > 1:
+        by_kind = context.refer(entries.get, (name, shape))
+        return emit.logic("or", [emit.call(by_kind, [kind]), general])
+    ((owner, entry),) = entries.items()
+    is_owner = emit.comparison("is", [kind, context.refer(owner)])
+    return shortcut([is_owner], context.refer(entry), general)

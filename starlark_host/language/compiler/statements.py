@@ -4,10 +4,10 @@ Steps are paid in advance, for a whole block at once: on entering a function, at
 loop, and on taking a branch that is more than trivial.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from cuebook.starlark_host.language import attributes, indexing, iteration
+from cuebook.starlark_host.language import attributes, iteration
 from cuebook.starlark_host.language.compiler import emit, syntax
 from cuebook.starlark_host.language.compiler.context import (
     ALLOCATION,
@@ -17,17 +17,23 @@ from cuebook.starlark_host.language.compiler.context import (
     TOP_LEVEL_DEPTH,
     steps_for,
 )
-from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, METER, Block, Expr
+from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, Block, Expr
 from cuebook.starlark_host.language.compiler.expressions import ExpressionCompiler
-from cuebook.starlark_host.language.compiler.operations import Operand, held, in_temporary
+from cuebook.starlark_host.language.compiler.guards import Operand, held, in_temporary
+from cuebook.starlark_host.language.compiler.knowledge import NEW_LIST, NOTHING, Known
 from cuebook.starlark_host.language.compiler.scopes import block_bindings, target_bindings
 from cuebook.starlark_host.language.compiler.shortcuts import get_element, set_element, unpacked
 from cuebook.starlark_host.language.functions import Function, Signature
 from cuebook.starlark_host.language.source import COMPREHENSION, LOAD, VARIABLE_PREFIX
-from cuebook.starlark_host.language.values import MISSING, new_dict, new_list
+from cuebook.starlark_host.language.values import MISSING, Dict, new_list, plain_dict
 
 # Python allows 20 nested blocks in a function, and the call itself takes some.
 _MOST_NESTED_LOOPS = 16
+
+
+def _clause_bindings(clauses: list[syntax.ForClause | syntax.Expression]) -> list[syntax.Name]:
+    loops = [clause for clause in clauses if type(clause) is syntax.ForClause]
+    return [binding for loop in loops for binding in target_bindings(loop.target)]
 
 
 class StatementCompiler(ExpressionCompiler):
@@ -66,15 +72,15 @@ class StatementCompiler(ExpressionCompiler):
                 branches = [(self.expression(c), self._branch(b)) for c, b in node.branches]
                 return [emit.if_(branches, self._branch(node.otherwise))]
             case syntax.For():
-                iterable = self.expression(node.iterable)
-                return self._loop(node.target, iterable, partial(self.block, node.body), node.at)
+                iterable, body = self.operand(node.iterable), partial(self.block, node.body)
+                return self._loop(node.target, iterable, body, block_bindings([node]), node.at)
             case syntax.Jump():
                 if node.keyword != "pass" and not self.scope.loops:
                     raise self.source.error(node.at, f"{node.keyword} is not within a loop")
                 return [emit.jump(node.keyword)]
             case syntax.Def():
                 function = self._function(node.name, node.parameters, node.body, node.at)
-                return [emit.assign([VARIABLE_PREFIX + node.name], function)]
+                return [emit.assign([self._bind(node.name, NOTHING)], function)]
             case syntax.Load():
                 return self._load(node)
 
@@ -86,9 +92,14 @@ class StatementCompiler(ExpressionCompiler):
         values = emit.call(emit.load(LOAD), [emit.constant(node.module), members], node.at)
         return [emit.assign_each([VARIABLE_PREFIX + n.name for n, _ in node.bindings], values)]
 
+    def _bind(self, name: str, known: Known) -> str:
+        """The Python name to assign to."""
+        self.scope.names[name] = known.shared()
+        return VARIABLE_PREFIX + name
+
     def _assign(self, target: syntax.Expression, value: Operand, at: int) -> Block:
         if type(target) is syntax.Name:
-            return [emit.assign([VARIABLE_PREFIX + target.name], value.code)]
+            return [emit.assign([self._bind(target.name, value.known)], value.code)]
         self.scope.weight += OPERATION
         if type(target) is syntax.Sequence:
             return self._unpack(target.items, value, at)
@@ -99,19 +110,22 @@ class StatementCompiler(ExpressionCompiler):
         if type(target) is not syntax.Index:
             raise self.source.error(target.at, "cannot assign to this kind of expression")
         if not isinstance(target.receiver, syntax.Name) or not isinstance(target.key, syntax.Name):
-            value, _ = held(self, value)
+            value = held(self, value)
         return set_element(self, value, *self.receiver_and_key(target), target.at)
 
     def _unpack(self, targets: list[syntax.Expression], value: Operand, at: int) -> Block:
         self.scope.weight += OPERAND * len(targets)
         values = unpacked(self, value, len(targets), at)
-        names = [VARIABLE_PREFIX + t.name for t in targets if type(t) is syntax.Name]
-        if len(names) == len(targets):
-            return [emit.assign_each(names, values)]
+        parts = value.known.parts
+        if parts is None or len(parts) != len(targets):
+            parts = [NOTHING] * len(targets)
+        plain = [target.name for target in targets if type(target) is syntax.Name]
+        if len(plain) == len(targets):
+            return [emit.assign_each(list(map(self._bind, plain, parts)), values)]
         names = [self.scope.temporary() for _ in targets]
         code = [emit.assign_each(names, values)]
-        for target, name in zip(targets, names, strict=True):
-            code += self._assign(target, in_temporary(name), at)
+        for target, name, known in zip(targets, names, parts, strict=True):
+            code += self._assign(target, in_temporary(name, known), at)
         return code
 
     def _augment(self, node: syntax.Augment) -> Block:
@@ -120,10 +134,10 @@ class StatementCompiler(ExpressionCompiler):
             result = self.apply(self.operand(target), link, in_place=True)
             return self._assign(target, result, node.at)
         self.scope.weight += 2 * OPERATION
-        receiver, _ = held(self, self.operand(target.receiver))
-        key, _ = held(self, self.operand(target.key))
+        receiver = held(self, self.operand(target.receiver))
+        key = held(self, self.operand(target.key))
         old = get_element(self, receiver, key, target.at)
-        result = self.apply(Operand(old), link, in_place=True)
+        result = self.apply(Operand(old, NOTHING), link, in_place=True)
         return set_element(self, result, receiver.evaluated(), key.evaluated(), target.at)
 
     def _weighed(self, build: Callable[[], Block]) -> tuple[Block, int]:
@@ -135,45 +149,57 @@ class StatementCompiler(ExpressionCompiler):
 
     def _branch(self, body: list[syntax.Statement]) -> Block:
         code, weight = self._weighed(partial(self.block, body))
+        self.scope.forget(block_bindings(body))
         if weight >= 2 * STEP:
             return [*emit.spend(steps_for(weight), body[0].at), *code]
         self.scope.weight += weight // 2
         return code
 
     def _loop(
-        self, target: syntax.Expression, iterable: Expr, body: Callable[[], Block], at: int
+        self,
+        target: syntax.Expression,
+        iterable: Operand,
+        body: Callable[[], Block],
+        bindings: Iterable[syntax.Name],
+        at: int,
     ) -> Block:
+        """`bindings` are all those that a turn may make."""
         scope = self.scope
         if scope.loops == _MOST_NESTED_LOOPS:
             limit = f"the limit in one function is {_MOST_NESTED_LOOPS}"
             raise self.source.error(at, f"loops are nested too deeply: {limit}")
         scope.weight += ALLOCATION
-        items = self.helper(iteration.iterate, [emit.bind(scope.temporary(), iterable)], at)
-        name = VARIABLE_PREFIX + target.name if type(target) is syntax.Name else scope.temporary()
+        items, each = emit.bind(scope.temporary(), iterable.code), iterable.known.each
+        if each is None:
+            items, each = self.helper(iteration.iterate, [items], at), NOTHING
+        scope.forget(bindings := list(bindings))
+        name = self._bind(target.name, each) if type(target) is syntax.Name else scope.temporary()
 
         def turn() -> Block:
             if type(target) is syntax.Name:
                 return body()
-            return [*self._unit(lambda: self._assign(target, in_temporary(name), at)), *body()]
+            unpacking = self._unit(lambda: self._assign(target, in_temporary(name, each), at))
+            return [*unpacking, *body()]
 
         scope.loops += 1
         code, weight = self._weighed(turn)
         scope.loops -= 1
+        scope.forget(bindings)
         return [emit.for_(name, items, [*emit.spend(steps_for(weight), at), *code], at)]
 
-    def closure(self, node: syntax.Lambda | syntax.Comprehension) -> Expr:
+    def closure(self, node: syntax.Lambda | syntax.Comprehension) -> Operand:
         if isinstance(node, syntax.Comprehension):
             self.descend(node.at)  # it is also a loop
             code = self._comprehension(node)
             self.depth -= 1
-            return code
+            return Operand(code, Known(Dict) if type(node.element) is syntax.Entry else NEW_LIST)
         body = [syntax.Return(node.at, node.body)]
-        return self._function("lambda", node.parameters, body, node.at)
+        return Operand(self._function("lambda", node.parameters, body, node.at), NOTHING)
 
     def _function(
         self, name: str, parameters: syntax.Parameters, body: Sequence[syntax.Statement], at: int
     ) -> Expr:
-        given = iter(self.operands(list(filter(None, parameters.defaults.values()))))
+        given = iter(self.expressions(list(filter(None, parameters.defaults.values()))))
         defaults = [next(given) if d else self.refer(MISSING) for d in parameters.defaults.values()]
         signature = Signature(
             name,
@@ -184,7 +210,7 @@ class StatementCompiler(ExpressionCompiler):
             takes_kwargs=parameters.stars is not None,
             is_top_level_def=self.scope.parent is None and name != "lambda",
         )
-        self.open_scope(parameters.names, block_bindings(body))
+        self.open_scope([*(binding.name for binding in block_bindings(body)), *parameters.names])
         code = self.block(body)
         inner = self.close_scope(at)
         steps = 1 + (inner.weight + len(inner.names)) // STEP
@@ -202,20 +228,19 @@ class StatementCompiler(ExpressionCompiler):
         return emit.load(name)
 
     def _comprehension(self, node: syntax.Comprehension) -> Expr:
-        iterable = self.expression(node.first.iterable)  # the one part that is outside its scope
-        clauses = [node.first, *node.rest]
-        loops = [clause for clause in clauses if type(clause) is syntax.ForClause]
-        bindings = [b for loop in loops for b in target_bindings(loop.target, loop.iterable)]
-        self.open_scope((), bindings)
+        iterable = self.operand(node.first.iterable)  # the one part that is outside its scope
+        bindings = _clause_bindings([node.first, *node.rest])
+        self.open_scope([binding.name for binding in bindings], is_comprehension=True)
         parameter, result = self.scope.temporary(), self.scope.temporary()
         rest = partial(self._clauses, node.rest, node.element, result)
-        loop = partial(self._loop, node.first.target, emit.load(parameter), rest, node.first.at)
-        empty = self.helper(new_dict if type(node.element) is syntax.Entry else new_list, [])
+        items = in_temporary(parameter, iterable.known)
+        loop = partial(self._loop, node.first.target, items, rest, bindings, node.first.at)
+        empty = self.helper(plain_dict if type(node.element) is syntax.Entry else new_list, [])
         code = [emit.assign([result], empty), *self._unit(loop), emit.return_(emit.load(result))]
         inner = self.close_scope(node.at)
         self.scope.makes_calls |= inner.makes_calls
         function = self._hoist(f"{COMPREHENSION}{node.at}", [parameter], code, inner.captures)
-        return emit.call(function, [CURRENT_THREAD, iterable], node.at)
+        return emit.call(function, [CURRENT_THREAD, iterable.code], node.at)
 
     def _clauses(
         self,
@@ -229,7 +254,8 @@ class StatementCompiler(ExpressionCompiler):
             clause, rest = clauses[0], partial(self._clauses, clauses[1:], element, result)
             self.descend(clause.at)
             if isinstance(clause, syntax.ForClause):
-                code = self._loop(clause.target, self.expression(clause.iterable), rest, clause.at)
+                iterable, bindings = self.operand(clause.iterable), _clause_bindings(clauses)
+                code = self._loop(clause.target, iterable, rest, bindings, clause.at)
             else:
                 code = [emit.if_([(self.expression(clause), rest())], [])]
             self.depth -= 1
@@ -241,6 +267,7 @@ class StatementCompiler(ExpressionCompiler):
         self.scope.weight += OPERATION
         if not isinstance(element, syntax.Entry):
             return [emit.append(result, self.expression(element))]
-        key, value = self.operands(element)
-        arguments = [METER, emit.load(result), key, value]
-        return [emit.evaluate(self.helper(indexing.put, arguments, element.key.at))]
+        key = held(self, self.operand(element.key))
+        value, entries = self.operand(element.value), in_temporary(result, Known(Dict))
+        storing = set_element(self, value, entries, key.evaluated(), element.key.at)
+        return [emit.evaluate(key.code), *storing]
