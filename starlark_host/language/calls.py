@@ -36,8 +36,10 @@ def entry(function: Value, count: int) -> Code:
 
 def keyword_entry(function: Value, shape: CallShape) -> Code:
     """The same for a call with keywords, each given as its `parameter_name`."""
-    if type(function) is Function and (shape in function.signature.fitting or function.fits(shape)):
-        return function.code
+    if type(function) is Function:
+        signature = function.signature
+        if shape in signature.fitting or signature.fits(function.defaults, shape):
+            return function.code
     return partial(_call_with_keywords, function, shape.keywords)
 
 

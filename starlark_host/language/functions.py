@@ -44,7 +44,7 @@ class Signature:
     takes_kwargs: bool
     is_top_level_def: bool = False
     fitting: set[CallShape] = field(default_factory=set)
-    """The shapes that `Function.fits` has passed."""
+    """The shapes that `fits` has passed."""
 
     def bind(
         self, defaults: Sequence[Value], args: Sequence[Value], kwargs: Mapping[str, Value]
@@ -78,6 +78,17 @@ class Signature:
         places = enumerate(defaults, shape.positional + len(keywords))
         fallbacks = [MISSING if default is MISSING else index for index, default in places]
         return self.bind(fallbacks, range(shape.positional), keywords)[0]
+
+    def fits(self, defaults: Sequence[Value], shape: CallShape) -> bool:
+        """Whether a call of this shape binds, and Python can be left to bind it."""
+        if self.takes_args or self.takes_kwargs or len(defaults) > _MOST_SEARCHED:
+            return False
+        try:
+            self.sources(defaults, shape)
+        except StarlarkError:
+            return False
+        self.fitting.add(shape)
+        return True
 
     def _too_many(self, defaults: Sequence[Value], given: int) -> StarlarkError:
         most = "at most " if any(d is not MISSING for d in defaults[: self.positional]) else ""
@@ -143,18 +154,6 @@ class Function(Callable):
         if signature.takes_kwargs:
             values.append(new_dict(surplus))
         return self.code(thread, *values)
-
-    def fits(self, shape: CallShape) -> bool:
-        """Whether a call of this shape binds, and Python can be left to bind it."""
-        signature = self.signature
-        if signature.takes_args or signature.takes_kwargs or len(self.defaults) > _MOST_SEARCHED:
-            return False
-        try:
-            signature.sources(self.defaults, shape)
-        except StarlarkError:
-            return False
-        signature.fitting.add(shape)
-        return True
 
     def references(self) -> Iterator[Value]:
         yield from (default for default in self.defaults if default is not MISSING)

@@ -1,7 +1,7 @@
 """`x[i]`, `x[i] = v` and `x[i:j:k]`."""
 
 from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean
-from cuebook.starlark_host.language.iteration import charge_slots
+from cuebook.starlark_host.language.iteration import FREE_SLOTS, charge_slots
 from cuebook.starlark_host.language.keys import key_of, key_to_insert
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.printing import brief
@@ -110,13 +110,17 @@ def span(length: int, start: Value, end: Value, step: Value = None) -> range:
 def get_slice(meter: Meter, sequence: Value, start: Value, end: Value, step: Value) -> Value:
     kind = type(sequence)
     if (
-        kind is str
-        and len(sequence) <= SHORT
+        (kind is str or kind is List)
         and step is None
         and (start is None or (type(start) is int and -_INT32 <= start < _INT32))
         and (end is None or (type(end) is int and -_INT32 <= end < _INT32))
     ):
-        return sequence[start:end]
+        if kind is List:
+            if not (start and end and 0 < start <= end <= start + FREE_SLOTS):
+                charge_slots(meter, len(range(len(sequence))[start:end]))
+            return new_list(sequence[start:end])
+        if len(sequence) <= SHORT:
+            return sequence[start:end]
     if kind not in _SEQUENCES:
         raise refusal(f"cannot slice a value of type {type_name(sequence)}", sequence)
     count = len(span(len(sequence), start, end, step))

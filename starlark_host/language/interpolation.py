@@ -1,7 +1,6 @@
 """`format % values`."""
 
-import re
-from functools import lru_cache
+from collections.abc import Iterable
 from math import isfinite
 
 from cuebook.starlark_host.language.errors import StarlarkError
@@ -17,86 +16,52 @@ from cuebook.starlark_host.language.numbers import (
 from cuebook.starlark_host.language.printing import (
     TextBuilder,
     character,
-    print_as_in_python,
-    quote,
     to_repr,
     to_str,
 )
+from cuebook.starlark_host.language.templates import Field, Piece, percent_pieces, percent_template
 from cuebook.starlark_host.language.values import Dict, Value, refusal, type_name
-
-_CONVERSION = re.compile(r"%(?:\(([^)]*)(\))?)?(.?)", re.DOTALL)
-_SHARED_WITH_PYTHON = re.compile(r"(?:[^%]|%[%srdioxXeEf])*+")
-_LONGEST_CACHED = 256
-
-
-@lru_cache(maxsize=1024)
-def _for_python(format: str) -> tuple[str, tuple[int, ...]] | None:
-    """The same format with `%s` for each `%r`, and which values those take, if Python can do it."""
-    if not _SHARED_WITH_PYTHON.fullmatch(format):
-        return None
-    verbs = [match[3] for match in _CONVERSION.finditer(format) if match[3] != "%"]
-    template = _CONVERSION.sub(lambda match: match[0].replace("r", "s"), format)
-    return template, tuple(index for index, verb in enumerate(verbs) if verb == "r")
-
-
-def _spelt_out(
-    meter: Meter, values: tuple[Value, ...], to_quote: tuple[int, ...]
-) -> tuple[Value, ...]:
-    """With strings quoted where wanted, and bools as text, which Python cannot take for numbers."""
-    meter.fuel -= 1
-    spelt = list(values)
-    for index, value in enumerate(values):
-        if type(value) is bool:
-            spelt[index] = str(value)
-        elif index in to_quote and type(value) is str:
-            spelt[index] = quote(meter, value)
-    return tuple(spelt)
 
 
 def interpolate(meter: Meter, format: str, operand: Value) -> str:
     values = operand if type(operand) is tuple else (operand,)
-    if len(format) <= _LONGEST_CACHED and (shared := _for_python(format)):
-        template, to_quote = shared
-        try:
-            if not to_quote and print_as_in_python(meter, values):
-                return template % values
-            if print_as_in_python(meter, values, bools=True):
-                return template % _spelt_out(meter, values, to_quote)
-        except TypeError:  # left for the general way to handle, or to explain
-            pass
-    return _interpolate(meter, format, operand, values)
+    template = percent_template(format)
+    if template is None:
+        return _interpolate(meter, format, percent_pieces(format), operand, values)
+    if len(values) == len(template.fields):
+        text = template.fill_short(meter, values)
+        if text is not None:
+            return text
+    return _interpolate(meter, format, template.pieces, operand, values)
 
 
-def _interpolate(meter: Meter, format: str, operand: Value, values: tuple[Value, ...]) -> str:
+def _interpolate(
+    meter: Meter, format: str, pieces: Iterable[Piece], operand: Value, values: tuple[Value, ...]
+) -> str:
     meter.charge(4 + len(format) // CHARS_PER_STEP)
     text = TextBuilder(meter)
-    used = done = 0
-    for match in _CONVERSION.finditer(format):
-        meter.charge(4)
-        text.add(format[done : match.start()])
-        done = match.end()
-        key, closed, verb = match.groups()
-        if key is not None and not closed:
-            raise StarlarkError("incomplete format key")
-        if not verb:
-            raise StarlarkError("incomplete format: it ends with %")
-        if verb == "%":
-            text.add("%")
-            continue
-        if key is not None:
-            if type(operand) is not Dict:
-                raise StarlarkError(f"format requires a dict, not {type_name(operand)}")
-            value = get_index(meter, operand, key)
-        elif used < len(values):
-            value = values[used]
-        else:
-            raise StarlarkError("not enough arguments for format string")
-        used += 1
-        text.add(_convert(meter, verb, value))
+    used = 0
+    for piece in pieces:
+        if isinstance(piece, Field):
+            meter.charge(4)
+            used += 1
+            text.add(_convert(meter, piece.verb, _argument(meter, piece.argument, operand, values)))
+        elif piece:
+            meter.charge(1)
+            text.add(piece)
     if used < len(values) and type(operand) is not Dict:
         raise refusal("too many arguments for format string", *values)
-    text.add(format[done:])
     return text.text()
+
+
+def _argument(meter: Meter, wanted: int | str, operand: Value, values: tuple[Value, ...]) -> Value:
+    if isinstance(wanted, str):
+        if type(operand) is not Dict:
+            raise StarlarkError(f"format requires a dict, not {type_name(operand)}")
+        return get_index(meter, operand, wanted)
+    if wanted >= len(values):
+        raise StarlarkError("not enough arguments for format string")
+    return values[wanted]
 
 
 def _convert(meter: Meter, verb: str, value: Value) -> str:

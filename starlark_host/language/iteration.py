@@ -19,6 +19,9 @@ from cuebook.starlark_host.language.values import (
     type_name,
 )
 
+FREE_SLOTS = 8
+"""A step covers a list or tuple of this many elements."""
+
 _WORTH_CHAINING = 8
 
 
@@ -58,12 +61,13 @@ def _locked(container: List | Table, items: Iterable[Value] | None) -> Iterator[
 
 def elements(meter: Meter, value: Value, role: str = "argument") -> Sequence[Value]:
     """All the elements, with one copy of them paid for. A list or tuple comes back itself."""
+    if type(value) is List or type(value) is tuple:
+        if len(value) > FREE_SLOTS:
+            charge_slots(meter, len(value))
+        return value
     if not isinstance(value, ITERABLE):
         raise _not_iterable(value, role)
     count = len(value)
-    if isinstance(value, (List, tuple)):
-        charge_slots(meter, count)
-        return value
     each = 0 if isinstance(value, Table) else NUMBER_BYTES if type(value) is range else TEXT_BYTES
     meter.allocate(count * (SLOT_BYTES + each))
     meter.charge(1 + count // 4)
@@ -72,7 +76,7 @@ def elements(meter: Meter, value: Value, role: str = "argument") -> Sequence[Val
 
 def charge_slots(meter: Meter, count: int) -> None:
     """Pay for copying `count` elements into a list or tuple."""
-    if count > 8:
+    if count > FREE_SLOTS:
         meter.allocate(count * SLOT_BYTES)
         meter.charge(count // (2 * SCANNED_PER_STEP))
 

@@ -23,6 +23,7 @@ from cuebook.starlark_host.language.values import (
     type_name,
 )
 
+_FEW = 4
 _SMALL = 1 << WORD_BITS
 _BOOL_KEYS = Key(False, "False"), Key(True, "True")
 
@@ -35,7 +36,16 @@ def key_of(meter: Meter, value: Value, depth: int = 0) -> Hashable:
     """The key under which a `Dict` or `Set` holds `value`."""
     kind = type(value)
     if kind is tuple:
-        return _tuple_key(meter, value, depth)
+        if depth or len(value) > _FEW:
+            return _tuple_key(meter, value, depth)
+        for item in value:
+            if not (
+                (type(item) is int and item.bit_length() <= WORD_BITS)
+                or (type(item) is str and len(item) <= SHORT)
+            ):
+                return _tuple_key(meter, value, depth)
+        meter.fuel -= len(value)  # which the next statement checks
+        return value  # type: ignore[no-any-return]
     key: Hashable = value
     if kind is str or kind is bytes:
         if len(value) > SHORT:
@@ -57,7 +67,7 @@ def key_to_insert(meter: Meter, table: Table, value: Value) -> Hashable:
         return value  # type: ignore[no-any-return]
     if table.locks != FROZEN:  # else other runs share it
         table.plain = False
-    return _tuple_key(meter, value, 0) if kind is tuple else key_of(meter, value)
+    return key_of(meter, value)
 
 
 def _number_key(meter: Meter, number: int | float) -> Key:
@@ -74,14 +84,6 @@ def _tuple_key(meter: Meter, items: tuple[Value, ...], depth: int) -> Hashable:
     if depth >= meter.limits.nesting:
         raise past_limit("the key is nested too deeply", "nesting", meter.limits.nesting)
     meter.charge(len(items))
-    for item in items:
-        kind = type(item)
-        if not (
-            (kind is int and item.bit_length() <= WORD_BITS) or (kind is str and len(item) <= SHORT)
-        ):
-            break
-    else:
-        return items
     keys = tuple([key_of(meter, item, depth + 1) for item in items])
     return Key(items, keys) if Key in map(type, keys) else items
 

@@ -150,6 +150,8 @@ def multiply(meter: Meter, left: Value, right: Value) -> Value:
     kind, other_kind = type(left), type(right)
     if kind is float and (other_kind is float or (other_kind is int and -_EXACT < right < _EXACT)):
         return left * right
+    if kind is int and other_kind is float and -_EXACT < left < _EXACT:
+        return left * right
     if other_kind is int and kind in _SEQUENCES:
         return _repeat(meter, left, right)
     if kind is int and other_kind in _SEQUENCES:
@@ -254,6 +256,15 @@ def _arithmetic(operator: str) -> Operator:
     return apply
 
 
+def _ordering(operator: str, holds: Callable[[Value, Value], bool]) -> Operator:
+    def apply(meter: Meter, left: Value, right: Value) -> bool:
+        if type(left) is str and type(right) is str and len(left) <= SHORT:
+            return holds(left, right)
+        return holds(compare(meter, left, right, operator), 0)
+
+    return apply
+
+
 BINARY: Final[dict[str, Operator]] = {
     **{operator: _arithmetic(operator) for operator in ("-", "/", "//", "&", "|", "^", "<<", ">>")},
     "+": add,
@@ -261,9 +272,9 @@ BINARY: Final[dict[str, Operator]] = {
     "%": modulo,
     "==": equal,
     "!=": lambda meter, left, right: not equal(meter, left, right),
-    "<": lambda meter, left, right: compare(meter, left, right, "<") < 0,
-    "<=": lambda meter, left, right: compare(meter, left, right, "<=") <= 0,
-    ">": lambda meter, left, right: compare(meter, left, right, ">") > 0,
-    ">=": lambda meter, left, right: compare(meter, left, right, ">=") >= 0,
+    "<": _ordering("<", python.lt),
+    "<=": _ordering("<=", python.le),
+    ">": _ordering(">", python.gt),
+    ">=": _ordering(">=", python.ge),
 }
 AUGMENTED: Final = BINARY | {"+": add_in_place, "|": or_in_place}

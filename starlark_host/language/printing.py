@@ -1,7 +1,7 @@
 """Values as text: `str` and `repr`."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 
 from cuebook.journal.limits import Limits
@@ -23,6 +23,7 @@ from cuebook.starlark_host.language.values import (
 _NOT_PLAIN = re.compile(r"[^ !#-\[\]-~]")
 _ESCAPES = dict(zip('\a\b\f\n\r\t\v\\"', (rf"\{c}" for c in 'abfnrtv\\"'), strict=True))
 _SCALARS = frozenset([str, int, float, bool, type(None)])
+_MOST_PRINTED_AT_ONCE = 16
 _BRIEF_LIMITS = Limits(steps=2_000, memory_bytes=1 << 62, nesting=20)
 
 
@@ -69,11 +70,15 @@ def _escape(match: re.Match[str]) -> str:
     return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
 
 
+def _needs_no_escape(text: str) -> bool:
+    return text.isascii() and text.isprintable() and '"' not in text and "\\" not in text
+
+
 def quote(meter: Meter, text: str) -> str:
     if len(text) > SHORT:
         meter.allocate(text_bytes(text))
         meter.charge(len(text) // SCANNED_PER_STEP)
-    if text.isascii() and text.isprintable() and '"' not in text and "\\" not in text:
+    if _needs_no_escape(text):
         return f'"{text}"'
     quoted = TextBuilder(meter)
     for start in range(0, len(text), 1024):
@@ -83,22 +88,41 @@ def quote(meter: Meter, text: str) -> str:
     return f'"{quoted.text()}"'
 
 
-def print_as_in_python(meter: Meter, values: Collection[Value], bools: bool = False) -> bool:
-    """Whether each is short, and Python prints it as Starlark does. If so, pay to format them."""
-    for value in values:
-        kind = type(value)
-        if kind is str:
-            if len(value) > SHORT:
-                return False
-        elif kind is int:
-            if value.bit_length() > WORD_BITS:
-                return False
-        elif not (
-            value is None or (kind is float and abs(value) < 1e6) or (bools and kind is bool)
-        ):
-            return False
-    meter.fuel -= len(values)  # too little to be worth checking before the next statement does
-    return True
+def short_str(value: Value) -> str | None:
+    """`str(value)` if it is so short and simple that one step pays for it."""
+    kind = type(value)
+    if kind is str:
+        return value if len(value) <= SHORT else None
+    if kind is int:
+        return f"{value}" if value.bit_length() <= WORD_BITS else None
+    if kind is bool or value is None or (kind is float and -1e6 < value < 1e6):
+        return f"{value}"
+    return None
+
+
+def short_repr(value: Value) -> str | None:
+    """The same for `repr(value)`."""
+    if type(value) is not str:
+        return short_str(value)
+    return f'"{value}"' if len(value) <= SHORT and _needs_no_escape(value) else None
+
+
+def _flat_repr(meter: Meter, value: Value) -> str | None:
+    """For a list or dict of a few such values."""
+    kind = type(value)
+    if (kind is not List and kind is not Dict) or len(value) > _MOST_PRINTED_AT_ONCE:
+        return None
+    texts = []
+    for item in value:
+        text = short_repr(item)
+        if kind is Dict and text is not None:
+            entry = short_repr(value[item])
+            text = entry and f"{text}: {entry}"
+        if text is None:
+            return None
+        texts.append(text)
+    meter.charge(3 + 3 * len(texts))
+    return f"[{', '.join(texts)}]" if kind is List else f"{{{', '.join(texts)}}}"
 
 
 def to_str(meter: Meter, value: Value, *, formatting: bool = False) -> str:
@@ -120,6 +144,8 @@ def to_repr(meter: Meter, value: Value, *, formatting: bool = False) -> str:
         meter.charge(4)
         return _scalar_text(meter, value)
     meter.charge(3)
+    if (text := _flat_repr(meter, value)) is not None:
+        return text
     printer = _Printer(meter, formatting)
     printer.write(value)
     return printer.text()

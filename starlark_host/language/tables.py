@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 
 from cuebook.starlark_host.language.census import ENTRY_BYTES
-from cuebook.starlark_host.language.iteration import elements
+from cuebook.starlark_host.language.iteration import FREE_SLOTS, elements
 from cuebook.starlark_host.language.keys import key_of
 from cuebook.starlark_host.language.meter import Meter
 from cuebook.starlark_host.language.values import (
@@ -19,7 +19,8 @@ from cuebook.starlark_host.language.values import (
 
 def charge_entries(meter: Meter, count: int) -> None:
     """Pay for putting `count` keys into a table."""
-    meter.allocate(count * ENTRY_BYTES)
+    if count > FREE_SLOTS:
+        meter.allocate(count * ENTRY_BYTES)
     meter.charge(2 + count)
 
 
@@ -39,7 +40,8 @@ def merge(meter: Meter, target: Dict, source: Dict) -> Dict:
         values = list(source.values())
         entries = zip(keys_of(meter, source), values, strict=False)
     if source:
-        check_mutable(target, "insert into")
+        if target.locks:
+            check_mutable(target, "insert into")
         target.plain &= source.plain
     target.update(entries)
     return target

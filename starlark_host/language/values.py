@@ -70,8 +70,8 @@ class Table(dict[Hashable, Value]):
         value = self.pop(key, MISSING)
         if value is not MISSING:
             # Python scans past removed entries to find the first, so draining would be quadratic.
-            self._holes = getattr(self, "_holes", 0) + 1
-            if self._holes**2 > 4096 * (len(self) + 16):
+            holes = self._holes = getattr(self, "_holes", 0) + 1
+            if holes > 256 and holes * holes > 4096 * (len(self) + 16):
                 entries = dict(self)
                 self.clear()
                 self.update(entries)

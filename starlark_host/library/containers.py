@@ -75,7 +75,10 @@ def index(items: List, thread: Thread, x: Value, start: Value = None, end: Value
 
 @method_of(List, "pop")
 def list_pop(items: List, thread: Thread, index: int = -1, /) -> Value:
-    check_mutable(items, "pop from")
+    if items.locks:
+        check_mutable(items, "pop from")
+    if index == -1 and items:
+        return items.pop()
     index = checked_index(items, index)
     item = items.pop(index)
     thread.meter.charge((len(items) - index) // _SHIFTED_PER_STEP)
@@ -123,9 +126,10 @@ def setdefault(entries: Dict, thread: Thread, key: Value, default: Value = None,
 
 
 def _take(meter: Meter, table: Table, element: Value) -> Value:
-    meter.charge(2)
+    meter.fuel -= 2  # which the next statement checks
     key = key_of(meter, element)
-    check_mutable(table, "delete from")
+    if table.locks:
+        check_mutable(table, "delete from")
     return table.take(key)
 
 
@@ -165,6 +169,8 @@ def dict_update(entries: Dict, thread: Thread, pairs: Collection = (), /, **kwar
 @universal
 def dict_(thread: Thread, pairs: Collection = (), /, **kwargs: Value) -> Dict:
     made = plain_dict()
+    if type(pairs) is Dict and not kwargs:
+        return tables.merge(thread.meter, made, pairs)
     dict_update(made, thread, pairs, **kwargs)
     return made
 

@@ -26,6 +26,7 @@ from cuebook.starlark_host.language.values import (
 )
 
 _INT = re.compile(r"([-+]?)([0-9a-zA-Z]+)")
+_WORD_DIGITS = 18
 _BASES = {"0b": 2, "0o": 8, "0x": 16}
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _DECIMAL_FLOAT = re.compile(r"[-+]?(?:[0-9_]++\.?[0-9_]*+|\.[0-9_]++)(?:e[-+]?[0-9_]++)?")
@@ -42,6 +43,8 @@ def bool_(thread: Thread, x: Value = False, /) -> bool:
 @universal
 def int_(thread: Thread, x: str | int | float | bool, base: int = MISSING) -> int:
     if isinstance(x, str):
+        if base is MISSING and len(x) <= _WORD_DIGITS and x.isascii() and x.isdigit():
+            return int(x)
         return _parse_int(thread.meter, x, 10 if base is MISSING else base)
     if base is not MISSING:
         raise StarlarkError("int: can't convert non-string with explicit base")

@@ -26,6 +26,7 @@ WHITESPACE = (
 )
 """Unicode's. Python adds four control characters."""
 
+_ASCII_WHITESPACE = WHITESPACE[:6]
 _SPACES = re.compile(f"[{WHITESPACE}]+")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
@@ -56,6 +57,10 @@ def _searcher(name: str) -> None:
     def search(
         text: str, thread: Thread, sub: str, start: Value = None, end: Value = None, /
     ) -> int:
+        if start is None and end is None and len(text) <= SHORT:
+            found = text.rfind(sub) if backwards else text.find(sub)
+            if found >= 0 or not must_find:
+                return found
         start, end = _bounds(text, start, end)
         if backwards:
             _charge_backward_search(thread.meter, end - start, sub)
@@ -88,7 +93,7 @@ def _stripper(name: str, strip: Callable[[str, str], str]) -> None:
     @method_of(str, name)
     def stripped(text: str, thread: Thread, chars: str = "", /) -> str:
         if len(text) + len(chars) <= SHORT:
-            return strip(text, chars or WHITESPACE)
+            return strip(text, chars or (_ASCII_WHITESPACE if text.isascii() else WHITESPACE))
         charge_copy(thread.meter, text)
         thread.meter.charge((1 + len(text)) * (len(chars) // 64) // CHARS_PER_STEP)
         result = strip(text, chars or WHITESPACE)
@@ -107,6 +112,8 @@ _stripper("rstrip", str.rstrip)
 
 @method_of(str)
 def count(text: str, thread: Thread, sub: str, start: Value = None, end: Value = None, /) -> int:
+    if start is None and end is None and len(text) <= SHORT:
+        return text.count(sub)
     start, end = _bounds(text, start, end)
     thread.meter.charge(1 + 2 * (end - start) // CHARS_PER_STEP)
     return text.count(sub, start, end)
@@ -205,8 +212,8 @@ def _words(meter: Meter, text: str, splits: int) -> list[str]:
 @method_of(str)
 def split(text: str, thread: Thread, sep: str | None = None, maxsplit: int = -1, /) -> List:
     python_agrees = sep or (sep is None and text.isascii() and text.isprintable())
-    if python_agrees and maxsplit == -1 and len(text) <= SHORT:
-        pieces = new_list(text.split(sep))
+    if python_agrees and -1 <= maxsplit <= SHORT and len(text) <= SHORT:
+        pieces = new_list(text.split(sep, maxsplit))
         thread.meter.fuel -= 1 + len(pieces) // 2  # which the next statement checks
         return pieces
     splits = _at_most(maxsplit, text)

@@ -1,8 +1,8 @@
 """Starlark source to a Python code object.
 
-`lexer`, `parser` and `builder` make a `syntax` tree. One pass over it, in `statements`,
-`expressions` and `operations`, resolves names, counts steps and builds Python from `emit`'s nodes.
-`guards` explains the shortcuts in that code, and `knowledge` what lets them test less.
+`lexer`, `parser` and `builder` make a `syntax` tree. One pass over it, in `statements`, `calling`
+and `expressions`, resolves names, counts steps and builds Python from `emit`'s nodes. `guards`
+explains the shortcuts in that code, and `knowledge` what lets them test less.
 """
 
 import gc

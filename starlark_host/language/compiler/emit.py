@@ -7,13 +7,14 @@ reach only the helpers that the compiler names. `at` is a source offset; see `so
 import ast
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from cuebook.starlark_host.language.source import THREAD
 from cuebook.starlark_host.language.values import WORD_BITS
 
 Expr = ast.expr
 Block = list[ast.stmt]
+NativeMethod = Literal["append", "get", "setdefault"]
 _NodeT = TypeVar("_NodeT", bound=ast.AST)
 
 _METER = "$meter"
@@ -149,9 +150,14 @@ def is_small(number: Expr) -> Expr:
     return comparison("<=", [call(_member(number, "bit_length"), []), shared_constant(WORD_BITS)])
 
 
-def code_taking(function: Expr, count: Expr) -> tuple[Expr, Expr]:
-    """For a `Function`: whether it has just `count` parameters, all positional, and its code."""
-    return comparison("==", [_member(function, "most"), count]), _member(function, "code")
+def takes_exactly(function: Expr, count: Expr) -> Expr:
+    """For a `Function`: whether it has just `count` parameters, all positional."""
+    return comparison("==", [_member(function, "most"), count])
+
+
+def code_of(function: Expr) -> Expr:
+    """Not a bare attribute, which Python would call as a method: slowly, and from its place."""
+    return logic("or", [_member(function, "code"), NONE])
 
 
 def is_unlocked(container: Expr) -> Expr:
@@ -168,6 +174,16 @@ def negation(operand: Expr) -> Expr:
 
 def choice(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
     return _placed(ast.IfExp(condition, then, otherwise))
+
+
+def joined(parts: list[str | Expr]) -> Expr:
+    """An f-string, of text and of expressions that give strings or small ints."""
+    values = [
+        constant(part) if isinstance(part, str) else _placed(ast.FormattedValue(part, -1))
+        for part in parts
+        if part != ""
+    ]
+    return _placed(ast.JoinedStr(values))
 
 
 def tuple_of(items: list[Expr]) -> Expr:
@@ -194,8 +210,8 @@ def assign_each(names: list[str], values: Expr) -> ast.stmt:
     return _placed(_Assign([_placed(_Tuple([_store(n) for n in names], _STORE))], values))
 
 
-def append(list_name: str, value: Expr) -> ast.stmt:
-    return evaluate(call(_member(shared(list_name), "append"), [value]))
+def call_method(owner: Expr, name: NativeMethod, args: list[Expr]) -> Expr:
+    return call(_member(owner, name), args)
 
 
 def return_(value: Expr) -> ast.stmt:

@@ -7,8 +7,7 @@ stack, so that whatever a script holds is where a census can find it.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from cuebook.starlark_host.language import attributes, calls, indexing
-from cuebook.starlark_host.language.builtin import Builtin
+from cuebook.starlark_host.language import attributes, indexing
 from cuebook.starlark_host.language.compiler import emit, syntax
 from cuebook.starlark_host.language.compiler.context import (
     ALLOCATION,
@@ -17,41 +16,34 @@ from cuebook.starlark_host.language.compiler.context import (
     STEP,
     Context,
 )
-from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, METER, Expr
-from cuebook.starlark_host.language.compiler.guards import Operand, held, in_temporary
+from cuebook.starlark_host.language.compiler.emit import METER, Expr
+from cuebook.starlark_host.language.compiler.formatting import filled
+from cuebook.starlark_host.language.compiler.guards import Operand, held, in_temporary, may_inline
 from cuebook.starlark_host.language.compiler.knowledge import (
     BOOL,
     NEW_LIST,
     NOTHING,
     Known,
     a_tuple,
-    of_call,
     of_literal,
 )
 from cuebook.starlark_host.language.compiler.operations import binary, prefix
 from cuebook.starlark_host.language.compiler.shortcuts import (
-    entry_of,
     get_element,
-    length_of,
-    method_entry_of,
 )
-from cuebook.starlark_host.language.functions import CallShape, parameter_name
+from cuebook.starlark_host.language.interpolation import interpolate
 from cuebook.starlark_host.language.meter import SHORT
-from cuebook.starlark_host.language.values import MISSING, Dict, new_dict, new_list, plain_dict
-
-_ATOMS = (syntax.Name, syntax.Literal)
-_CALLING_BACK = ("max", "min", "sorted")
-# Python checks each keyword of a call against all the others.
-_MOST_NATIVE_KEYWORDS = 16
+from cuebook.starlark_host.language.templates import percent_template
+from cuebook.starlark_host.language.values import MISSING, Dict, new_list, plain_dict
 
 
 def _is_plain(node: syntax.Expression) -> bool:
     """Whether it is a name, a literal or a row of them, and so holds no more than its text."""
     if type(node) is syntax.Sequence:
-        return all(isinstance(item, _ATOMS) for item in node.items)
+        return all(isinstance(item, syntax.ATOMS) for item in node.items)
     if type(node) is syntax.DictDisplay:
-        return all(isinstance(part, _ATOMS) for entry in node.entries for part in entry)
-    return isinstance(node, _ATOMS)
+        return all(isinstance(part, syntax.ATOMS) for entry in node.entries for part in entry)
+    return isinstance(node, syntax.ATOMS)
 
 
 def _short_strings(nodes: Sequence[syntax.Expression]) -> list[str]:
@@ -60,15 +52,13 @@ def _short_strings(nodes: Sequence[syntax.Expression]) -> list[str]:
     return [value for value in literals if type(value) is str and len(value) <= SHORT]
 
 
-def _shape_of(node: syntax.Call, arguments: list[Operand]) -> CallShape:
-    positional, keywords, _, _ = node.arguments
-    return CallShape(len(positional), (*keywords,), tuple([a.known.kind for a in arguments]))
-
-
 class ExpressionCompiler(Context, ABC):
     @abstractmethod
     def closure(self, node: syntax.Lambda | syntax.Comprehension) -> Operand:
         """The expressions that have statements inside them."""
+
+    @abstractmethod
+    def call(self, node: syntax.Call) -> Operand: ...
 
     def expression(self, node: syntax.Expression) -> Expr:
         return self.operand(node).code
@@ -91,7 +81,9 @@ class ExpressionCompiler(Context, ABC):
         return operand
 
     def operands(self, nodes: Sequence[syntax.Expression]) -> list[Operand]:
-        last = max((i for i, node in enumerate(nodes) if not isinstance(node, _ATOMS)), default=0)
+        last = max(
+            (i for i, node in enumerate(nodes) if not isinstance(node, syntax.ATOMS)), default=0
+        )
         operands = []
         for index, node in enumerate(nodes):
             operand = self.operand(node)
@@ -103,13 +95,16 @@ class ExpressionCompiler(Context, ABC):
     def expressions(self, nodes: Sequence[syntax.Expression]) -> list[Expr]:
         return [operand.code for operand in self.operands(nodes)]
 
+    def held_operands(self, nodes: Sequence[syntax.Expression]) -> list[Operand]:
+        return [held(self, self.operand(node)) for node in nodes]
+
     def _kept(self, operand: Operand) -> Operand:
         """`operand`, where a census can find it, unless it is too small to count."""
         return operand if operand.known.bounds else held(self, operand)
 
     def receiver_and_key(self, node: syntax.Index) -> tuple[Operand, Operand]:
         receiver = self.operand(node.receiver)
-        if not isinstance(node.key, _ATOMS):
+        if not isinstance(node.key, syntax.ATOMS):
             receiver = held(self, receiver)
         return receiver, self.operand(node.key)
 
@@ -130,15 +125,32 @@ class ExpressionCompiler(Context, ABC):
             if len(choices) == len(node.items):  # Python agrees on what these equal
                 self.scope.weight += STEP + OPERATION * len(choices)
                 return Operand(emit.native(link.operator, left.code, self.refer((*choices,))), BOOL)
-        if not isinstance(node, _ATOMS):
+        is_interpolation = link.operator == "%" and type(left.known.literal) is str
+        if is_interpolation and (code := self._interpolation(left, link)):
+            return Operand(code, Known(str))
+        if not isinstance(node, syntax.ATOMS):
             left = held(self, left)
         return binary(self, link.operator, left, self.operand(node), link.at, in_place)
+
+    def _interpolation(self, text: Operand, link: syntax.Link) -> Expr | None:
+        node, template = link.operand, percent_template(text.known.literal)
+        is_row, nodes = False, [node]
+        if type(node) is syntax.Sequence and not node.is_list:
+            is_row, nodes = True, node.items
+        if template is None or template.arguments() != [*range(len(nodes))] or not may_inline(self):
+            return None
+        self.scope.weight += STEP * is_row
+        values = self.held_operands(nodes)
+        again = [value.evaluated().code for value in values]
+        operand = emit.tuple_of(again) if is_row else again[0]
+        general = self.helper(interpolate, [METER, text.code, operand], link.at)
+        return filled(self, template, dict(enumerate(values)), general)
 
     def _compound(self, node: syntax.Expression) -> Operand:
         self.scope.weight += OPERATION
         match node:
             case syntax.Call():
-                return self._call(node)
+                return self.call(node)
             case syntax.Chain():
                 return self._chain(node)
             case syntax.Index():
@@ -211,69 +223,3 @@ class ExpressionCompiler(Context, ABC):
         arguments = [METER, receiver.code, *(next(given) if b else emit.NONE for b in node.bounds)]
         code = self.helper(indexing.get_slice, arguments, node.at)
         return Operand(code, Known(receiver.known.kind))
-
-    def _call(self, node: syntax.Call) -> Operand:
-        self.scope.weight += OPERATION * 2
-        positional, keywords, star, stars = node.arguments
-        function = self.universal(node.function)
-        if type(function) is not Builtin or function.name in _CALLING_BACK:
-            self.scope.makes_calls = True
-        if star or stars or len(keywords) > _MOST_NATIVE_KEYWORDS or "__debug__" in keywords:
-            # This also takes the one name that Python refuses.
-            return Operand(self._general_call(node), NOTHING)
-        self.scope.weight += ALLOCATION * len(keywords)
-        given = [*positional, *keywords.values()]
-        if type(function) is Builtin:
-            return self._builtin_call(node, function, self.operands(given))
-        if type(node.function) is syntax.Dot:
-            return self._method_call(node, node.function, given)
-        callee = self.operand(node.function)
-        if not all(isinstance(argument, _ATOMS) for argument in given):
-            callee = held(self, callee)
-        entry = entry_of(self, callee, CallShape(len(positional), (*keywords,)))
-        arguments = [CURRENT_THREAD, *self.expressions(given)]
-        names = [parameter_name(keyword) for keyword in keywords]
-        return Operand(emit.call_with_keywords(entry, arguments, names, node.at), NOTHING)
-
-    def _builtin_call(self, node: syntax.Call, function: Builtin, given: list[Operand]) -> Operand:
-        shape = _shape_of(node, given)
-        if function.name == "len" and len(given) == shape.positional == 1:
-            code = length_of(self, function, given[0], node.at)
-        else:
-            entry = self.refer(function.entry(shape))
-            arguments = [CURRENT_THREAD, *(argument.code for argument in given)]
-            code = emit.call_with_keywords(entry, arguments, shape.keywords, node.at)
-        return Operand(code, of_call(function, [argument.known for argument in given]))
-
-    def _method_call(
-        self, node: syntax.Call, dot: syntax.Dot, nodes: list[syntax.Expression]
-    ) -> Operand:
-        receiver = held(self, self.operand(dot.receiver))
-        given = self.operands(nodes)
-        shape = _shape_of(node, given)
-        method = attributes.library_methods(dot.name).get(receiver.known.kind)
-        if method is None:
-            entry = method_entry_of(self, receiver, dot.name, shape, dot.at)
-            receiver, known = receiver.evaluated(), NOTHING
-        else:
-            entry = self.refer(method.entry(shape))
-            known = of_call(method, [argument.known for argument in given])
-        arguments = [receiver.code, CURRENT_THREAD, *(argument.code for argument in given)]
-        return Operand(emit.call_with_keywords(entry, arguments, shape.keywords, node.at), known)
-
-    def _general_call(self, node: syntax.Call) -> Expr:
-        positional, keywords, star, stars = node.arguments
-        self.scope.weight += 4 * ALLOCATION + OPERATION * len(keywords)
-        nodes = [node.function, *positional, *keywords.values(), *filter(None, (star, stars))]
-        codes = iter(self.expressions(nodes))
-        arguments = [
-            CURRENT_THREAD,
-            next(codes),
-            emit.tuple_of([next(codes) for _ in positional]),
-            emit.dict_of(list(keywords), [next(codes) for _ in keywords]),
-        ]
-        if not (star or stars):
-            return self.helper(calls.call, arguments, node.at)
-        arguments.append(next(codes) if star else emit.tuple_of([]))
-        arguments.append(next(codes) if stars else self.helper(new_dict, []))
-        return self.helper(calls.call_spread, arguments, node.at)

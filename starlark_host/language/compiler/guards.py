@@ -35,6 +35,9 @@ class Operand:
     def may_be(self, kind: type) -> bool:
         return self.known.kind is None or self.known.kind is kind
 
+    def may_be_plain_key(self) -> bool:
+        return self.known.kind in (None, str, int)
+
 
 def may_inline(context: Context) -> bool:
     """Whether to write one more operation out. If so, it is counted."""
@@ -86,7 +89,7 @@ def is_a(context: Context, operand: Operand, kind: type) -> list[Expr]:
 
 
 def is_plain_key(context: Context, key: Operand) -> list[Expr]:
-    """For an operand that is at hand, and may be a string or an int."""
+    """For an operand that is at hand, and may be one."""
     if key.known.is_short_string() or key.known.is_small_int():
         return []
     cases = []

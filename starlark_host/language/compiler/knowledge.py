@@ -4,11 +4,12 @@ It comes from literals, from operators and builtins, and from the assignments th
 run. It says what an expression gives if it gives anything: the expression may still fail.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final
 
 from cuebook.starlark_host.language.builtin import Builtin
+from cuebook.starlark_host.language.functions import CallShape
 from cuebook.starlark_host.language.meter import SHORT
 from cuebook.starlark_host.language.values import WORD_BITS, List, Value
 
@@ -32,6 +33,8 @@ class Known:
     """The elements of a tuple."""
     each: "Known | None" = None
     """What a loop takes from it, if nothing can change it meanwhile, so that it needs no lock."""
+    takes: Callable[[CallShape], bool] | None = None
+    """For a `def` or `lambda`, whether a call can go straight to its code."""
 
     def within(self, least: int, most: int) -> bool:
         return self.bounds is not None and least <= self.bounds[0] and self.bounds[1] <= most

@@ -49,7 +49,7 @@ def binary(
     if operator in ("==", "!=") and (_has_plain_equality(left) or _has_plain_equality(right)):
         return Operand(emit.native(operator, left.code, right.code), BOOL)
     known = of_operation(operator, left.known, right.known)
-    helper = (AUGMENTED if in_place else BINARY)[operator]
+    helper = (AUGMENTED if in_place and right.known.kind is not str else BINARY)[operator]
     if operator == "%" and left.known.kind is str:
         helper = interpolate
     kinds = _likely_kinds(context, operator, left, right)
@@ -125,8 +125,7 @@ def _float_tests(operator: str, left: Operand, right: Operand) -> list[Expr]:
 
 def _membership(context: Context, item: Operand, container: Operand, at: int) -> Expr:
     kind = container.known.kind or Dict
-    may_be_key = item.may_be(str) or item.may_be(int)
-    if not (kind in (Dict, Set) and may_be_key and may_inline_in_loop(context)):
+    if not (kind in (Dict, Set) and item.may_be_plain_key() and may_inline_in_loop(context)):
         return context.helper(contains, [METER, item.code, container.code], at)
     tests, (item, container) = at_hand(context, item, container)
     tests += [*is_plain_key(context, item), *is_a(context, container, kind)]

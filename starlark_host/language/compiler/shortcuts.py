@@ -1,10 +1,9 @@
-"""Compiles `x[i]`, `x[i] = v`, unpacking, `len`, and finding the code to call."""
+"""Compiles `x[i]`, `x[i] = v` and unpacking."""
 
-from cuebook.starlark_host.language import attributes, calls, indexing, iteration
-from cuebook.starlark_host.language.builtin import Builtin
+from cuebook.starlark_host.language import indexing, iteration
 from cuebook.starlark_host.language.compiler import emit
 from cuebook.starlark_host.language.compiler.context import Context
-from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, METER, Block, Expr
+from cuebook.starlark_host.language.compiler.emit import METER, Block, Expr
 from cuebook.starlark_host.language.compiler.guards import (
     Operand,
     at_hand,
@@ -15,15 +14,14 @@ from cuebook.starlark_host.language.compiler.guards import (
     may_inline_in_loop,
     shortcut,
 )
-from cuebook.starlark_host.language.functions import CallShape, Function
-from cuebook.starlark_host.language.values import SIZED, Dict, List
+from cuebook.starlark_host.language.values import Dict, List
 
 
 def _likely_container(receiver: Operand, key: Operand) -> type | None:
     """The type of `receiver` to write a shortcut for."""
     kind = receiver.known.kind or (List if key.known.kind is int else Dict)
     if kind is Dict:
-        return kind if key.may_be(str) or key.may_be(int) else None
+        return kind if key.may_be_plain_key() else None
     return kind if kind in (List, tuple, str) and key.may_be(int) else None
 
 
@@ -38,8 +36,8 @@ def _element_tests(context: Context, kind: type, receiver: Operand, key: Operand
         return [*tests, emit.native("<", key.code, length)]
     if bounds and bounds[1] < 0:
         return [*tests, emit.native("<=", context.literal(-bounds[0]), length)]
-    in_range = emit.comparison("<", [context.literal(-1), key.code, length])
-    return [*tests, *is_a(context, key, int), in_range]
+    in_range = emit.native(">=", key.code, context.literal(0)), emit.native("<", key.code, length)
+    return [*tests, *is_a(context, key, int), *in_range]
 
 
 def get_element(context: Context, receiver: Operand, key: Operand, at: int) -> Expr:
@@ -83,49 +81,3 @@ def unpacked(context: Context, value: Operand, count: int, at: int) -> Expr:
     fits = emit.native("==", context.helper(len, [row]), wanted)
     general = context.helper(iteration.unpack, [METER, row, wanted], at)
     return shortcut([*is_a(context, value, tuple), fits], row, general)
-
-
-def length_of(context: Context, function: Builtin, value: Operand, at: int) -> Expr:
-    """A call of `function`, which is `len`."""
-    if value.known.kind in SIZED:
-        return context.helper(len, [value.code])
-    if not may_inline_in_loop(context):
-        return context.helper(function.code, [CURRENT_THREAD, value.code], at)
-    value = held(context, value)
-    again = value.evaluated().code
-    is_sized = emit.native("in", emit.type_of(value.code), context.refer(SIZED))
-    general = context.helper(function.code, [CURRENT_THREAD, again], at)
-    return shortcut([is_sized], context.helper(len, [again]), general)
-
-
-def entry_of(context: Context, callee: Operand, shape: CallShape) -> Expr:
-    """The Python function to call with the thread and arguments of this shape."""
-    if shape.keywords:
-        return context.helper(calls.keyword_entry, [callee.code, context.refer(shape, shape)])
-    given = context.literal(shape.positional)
-    if callee.known.kind is not None or not may_inline_in_loop(context):
-        return context.helper(calls.entry, [callee.code, given])
-    callee = held(context, callee)
-    function = callee.evaluated().code
-    fits, code = emit.code_taking(function, given)
-    general = context.helper(calls.entry, [function, given])
-    return shortcut([*is_a(context, callee, Function), fits], code, general)
-
-
-def method_entry_of(
-    context: Context, receiver: Operand, name: str, shape: CallShape, at: int
-) -> Expr:
-    """The Python function to call with `receiver`, which is held, the thread and the arguments."""
-    entries = {k: m.entry(shape) for k, m in attributes.library_methods(name).items()}
-    found_from = receiver.evaluated().code if entries else receiver.code
-    arguments = [found_from, context.literal(name), context.refer(shape, shape)]
-    general = context.helper(attributes.method_entry, arguments, at)
-    if not entries:
-        return general
-    kind = emit.type_of(receiver.code)
-    if len(entries) > 1:
-        by_kind = context.refer(entries.get, (name, shape))
-        return emit.logic("or", [emit.call(by_kind, [kind]), general])
-    ((owner, entry),) = entries.items()
-    is_owner = emit.comparison("is", [kind, context.refer(owner)])
-    return shortcut([is_owner], context.refer(entry), general)

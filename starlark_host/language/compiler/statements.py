@@ -9,6 +9,7 @@ from functools import partial
 
 from cuebook.starlark_host.language import attributes, iteration
 from cuebook.starlark_host.language.compiler import emit, syntax
+from cuebook.starlark_host.language.compiler.calling import CallCompiler
 from cuebook.starlark_host.language.compiler.context import (
     ALLOCATION,
     OPERAND,
@@ -18,7 +19,6 @@ from cuebook.starlark_host.language.compiler.context import (
     steps_for,
 )
 from cuebook.starlark_host.language.compiler.emit import CURRENT_THREAD, Block, Expr
-from cuebook.starlark_host.language.compiler.expressions import ExpressionCompiler
 from cuebook.starlark_host.language.compiler.guards import Operand, held, in_temporary
 from cuebook.starlark_host.language.compiler.knowledge import NEW_LIST, NOTHING, Known
 from cuebook.starlark_host.language.compiler.scopes import block_bindings, target_bindings
@@ -36,7 +36,7 @@ def _clause_bindings(clauses: list[syntax.ForClause | syntax.Expression]) -> lis
     return [binding for loop in loops for binding in target_bindings(loop.target)]
 
 
-class StatementCompiler(ExpressionCompiler):
+class StatementCompiler(CallCompiler):
     def block(self, statements: Sequence[syntax.Statement]) -> Block:
         code: Block = []
         for statement in statements:
@@ -80,7 +80,7 @@ class StatementCompiler(ExpressionCompiler):
                 return [emit.jump(node.keyword)]
             case syntax.Def():
                 function = self._function(node.name, node.parameters, node.body, node.at)
-                return [emit.assign([self._bind(node.name, NOTHING)], function)]
+                return [emit.assign([self._bind(node.name, function.known)], function.code)]
             case syntax.Load():
                 return self._load(node)
 
@@ -194,11 +194,11 @@ class StatementCompiler(ExpressionCompiler):
             self.depth -= 1
             return Operand(code, Known(Dict) if type(node.element) is syntax.Entry else NEW_LIST)
         body = [syntax.Return(node.at, node.body)]
-        return Operand(self._function("lambda", node.parameters, body, node.at), NOTHING)
+        return self._function("lambda", node.parameters, body, node.at)
 
     def _function(
         self, name: str, parameters: syntax.Parameters, body: Sequence[syntax.Statement], at: int
-    ) -> Expr:
+    ) -> Operand:
         given = iter(self.expressions(list(filter(None, parameters.defaults.values()))))
         defaults = [next(given) if d else self.refer(MISSING) for d in parameters.defaults.values()]
         signature = Signature(
@@ -220,7 +220,9 @@ class StatementCompiler(ExpressionCompiler):
             code = [*emit.spend(steps, at), *code]
         names = [VARIABLE_PREFIX + parameter for parameter in parameters.names]
         function = self._hoist(f"{name}${at}", names, code, inner.captures)
-        return self.helper(Function, [self.refer(signature), function, emit.tuple_of(defaults)])
+        made = self.helper(Function, [self.refer(signature), function, emit.tuple_of(defaults)])
+        stand_ins = [None if default else MISSING for default in parameters.defaults.values()]
+        return Operand(made, Known(Function, takes=partial(signature.fits, stand_ins)))
 
     def _hoist(self, name: str, parameters: list[str], body: Block, captures: set[str]) -> Expr:
         self.scope.weight += 2 * STEP + OPERAND * len(captures)
@@ -266,7 +268,8 @@ class StatementCompiler(ExpressionCompiler):
     def _collect(self, element: syntax.Expression | syntax.Entry, result: str) -> Block:
         self.scope.weight += OPERATION
         if not isinstance(element, syntax.Entry):
-            return [emit.append(result, self.expression(element))]
+            item = self.expression(element)
+            return [emit.evaluate(emit.call_method(emit.shared(result), "append", [item]))]
         key = held(self, self.operand(element.key))
         value, entries = self.operand(element.value), in_temporary(result, Known(Dict))
         storing = set_element(self, value, entries, key.evaluated(), element.key.at)

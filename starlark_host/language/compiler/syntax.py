@@ -16,6 +16,9 @@ class Literal(NamedTuple):
     value: int | float | str | bytes
 
 
+ATOMS = Name, Literal
+
+
 class Sequence(NamedTuple):
     """A list or tuple display."""
 
