@@ -19,13 +19,13 @@ from cuebook.starlark_host.language.printing import (
     to_repr,
     to_str,
 )
-from cuebook.starlark_host.language.templates import Field, Piece, percent_pieces, percent_template
+from cuebook.starlark_host.language.templates import PERCENT_TEMPLATES, Field, Piece, percent_pieces
 from cuebook.starlark_host.language.values import Dict, Value, refusal, type_name
 
 
 def interpolate(meter: Meter, format: str, operand: Value) -> str:
     values = operand if type(operand) is tuple else (operand,)
-    template = percent_template(format)
+    template = PERCENT_TEMPLATES[format]
     if template is None:
         return _interpolate(meter, format, percent_pieces(format), operand, values)
     if len(values) == len(template.fields):

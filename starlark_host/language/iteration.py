@@ -13,6 +13,7 @@ from cuebook.starlark_host.language.values import (
     Elements,
     Key,
     List,
+    Set,
     Table,
     Value,
     refusal,
@@ -22,41 +23,39 @@ from cuebook.starlark_host.language.values import (
 FREE_SLOTS = 8
 """A step covers a list or tuple of this many elements."""
 
-_WORTH_CHAINING = 8
+_LOCKABLE = frozenset([List, Dict, Set])
+
+
+def lock(value: Value) -> Iterable[Value]:
+    """What a `for` loops over. The caller charges for each element taken, and then `unlock`s."""
+    kind = type(value)
+    if kind in _LOCKABLE:
+        if value.locks != FROZEN:
+            value.locks += 1
+        if kind is not List and not value.plain:
+            return (key.value if type(key) is Key else key for key in value)
+    elif kind is not tuple and kind is not range and not isinstance(value, Elements):
+        raise _not_iterable(value, "for loop")
+    return value  # type: ignore[no-any-return]
+
+
+def unlock(value: Value) -> None:
+    if type(value) in _LOCKABLE and value.locks != FROZEN:
+        value.locks -= 1
 
 
 def iterate(value: Value) -> Iterable[Value]:
-    """What a `for` loops over. The caller charges for each element that it takes."""
-    kind = type(value)
-    if kind is List or (kind is Dict and value.plain):
-        if value.locks == FROZEN:
-            return value  # type: ignore[no-any-return]
-        if len(value) < _WORTH_CHAINING:
-            return _locked(value, value)
-        return chain.from_iterable(_locked(value, (value,)))  # which resumes it only at the end
-    if kind is range or kind is tuple:
-        return value  # type: ignore[no-any-return]
-    if isinstance(value, Table):
-        return _locked(value, None)
-    if isinstance(value, Elements):
-        return value
-    raise _not_iterable(value, "for loop")
+    """The same as `lock`, but it unlocks by itself."""
+    return chain.from_iterable(_locked(value)) if type(value) in _LOCKABLE else lock(value)
 
 
-def _locked(container: List | Table, items: Iterable[Value] | None) -> Iterator[Value]:
-    """`items`, or else the keys of `container`, which cannot change meanwhile."""
+def _locked(container: List | Table) -> Iterator[Iterable[Value]]:
     # However a loop ends, Python drops its iterator at once, which closes this generator.
-    if container.locks != FROZEN:
-        container.locks += 1
+    items = lock(container)
     try:
-        if items is not None:
-            yield from items
-        else:
-            for key in container:
-                yield key.value if type(key) is Key else key
+        yield items
     finally:
-        if container.locks != FROZEN:
-            container.locks -= 1
+        unlock(container)
 
 
 def elements(meter: Meter, value: Value, role: str = "argument") -> Sequence[Value]:

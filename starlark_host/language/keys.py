@@ -23,7 +23,9 @@ from cuebook.starlark_host.language.values import (
     type_name,
 )
 
-_FEW = 4
+FEW_IN_KEY = 4
+"""A tuple of up to this many elements is looked at in one go."""
+
 _SMALL = 1 << WORD_BITS
 _BOOL_KEYS = Key(False, "False"), Key(True, "True")
 
@@ -36,7 +38,7 @@ def key_of(meter: Meter, value: Value, depth: int = 0) -> Hashable:
     """The key under which a `Dict` or `Set` holds `value`."""
     kind = type(value)
     if kind is tuple:
-        if depth or len(value) > _FEW:
+        if depth or len(value) > FEW_IN_KEY:
             return _tuple_key(meter, value, depth)
         for item in value:
             if not (

@@ -23,6 +23,7 @@ from cuebook.starlark_host.language.sensitive import SensitiveString
 from cuebook.starlark_host.language.tables import SET_OPERATORS, dict_union, merge
 from cuebook.starlark_host.language.values import (
     ITERABLE,
+    MODEST_BITS,
     WORD_BITS,
     Dict,
     HostValue,
@@ -112,7 +113,7 @@ def _on_ints(meter: Meter, operator: str, left: int, right: int) -> int:
         if right > (_LONGEST_SHIFT if operator == "<<" else 1 << 31):
             raise StarlarkError(f"shift count too large: {brief(right)}")
     bits, other_bits = left.bit_length(), right.bit_length()
-    if bits <= WORD_BITS and other_bits <= WORD_BITS:
+    if bits <= MODEST_BITS and other_bits <= MODEST_BITS:
         return _ON_INTS[operator](left, right)
     meter.charge(2)
     if operator in ("*", "//", "%"):

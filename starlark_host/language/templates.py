@@ -8,8 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from cuebook.starlark_host.language.errors import StarlarkError, shorten
 from cuebook.starlark_host.language.meter import SHORT, Meter
@@ -20,6 +19,7 @@ _CONVERSION = re.compile(r"%(?:\(([^)]*)(\))?)?(.?)", re.DOTALL)
 _BRACES = re.compile(r"\{\{|\}\}|\{([^}]*)\}|[{}]")
 _POSITION = re.compile(r"0*([0-9]{1,18})")
 _LONGEST_CACHED = 256
+_MOST_CACHED = 1024
 
 ShortText = Callable[[Value], str | None]
 
@@ -153,17 +153,26 @@ def _prepared(parsed: Iterable[Piece]) -> Template | None:
     return Template(pieces, head, tuple(zip(arguments, conversions, tails, strict=True)))
 
 
-def _cached(parse: Callable[[str], Iterator[Piece]]) -> Callable[[str], Template | None]:
-    """For short templates. A faulty one gives `None`, as a field before the fault fails first."""
+class _Templates(dict[str, Template | None]):
+    """Parses a short template when first asked for it.
 
-    @lru_cache(maxsize=1024)
-    def template(text: str) -> Template | None:
+    A long one gives `None`, and so does a faulty one, as a field before the fault must fail first.
+    """
+
+    def __init__(self, parse: Callable[[str], Iterator[Piece]]) -> None:
+        self._parse = parse
+
+    def __missing__(self, text: str) -> Template | None:
+        if len(text) > _LONGEST_CACHED:
+            return None
+        if len(self) >= _MOST_CACHED:
+            self.clear()
+        template = None
         with suppress(StarlarkError):
-            return _prepared(parse(text))
-        return None
+            template = _prepared(self._parse(text))
+        self[text] = template
+        return template
 
-    return lambda text: template(text) if len(text) <= _LONGEST_CACHED else None
 
-
-percent_template = _cached(percent_pieces)
-brace_template = _cached(brace_pieces)
+PERCENT_TEMPLATES: Final = _Templates(percent_pieces)
+BRACE_TEMPLATES: Final = _Templates(brace_pieces)

@@ -20,7 +20,10 @@ MISSING: Final[Any] = object()
 """Stands for no value where `None` is one."""
 
 WORD_BITS: Final = 60
-"""An int of up to this many bits is small: its step pays for it, and it is its own dict key."""
+"""An int of up to this many bits is small: it is its own dict key, and prints in one step."""
+
+MODEST_BITS: Final = 256
+"""Arithmetic on ints of up to this many bits is quick and short enough for its step to pay for."""
 
 FROZEN: Final = -1
 """A container's `locks` once it is frozen. Until then, `locks` counts the loops over it."""

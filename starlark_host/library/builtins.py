@@ -63,9 +63,10 @@ def range_(thread: Thread, start_or_stop: int, stop: int = MISSING, step: int = 
     if not step:
         raise StarlarkError("range: the step must not be zero")
     thread.meter.charge(1)
-    check_int64("range", start, stop, step)
-    if (stop - start) // step >= _INT64.stop - 1:
-        raise StarlarkError("range: too many elements")
+    if start.bit_length() + stop.bit_length() + step.bit_length() > WORD_BITS:
+        check_int64("range", start, stop, step)
+        if (stop - start) // step >= _INT64.stop - 1:
+            raise StarlarkError("range: too many elements")
     return range(start, stop, step)
 
 

@@ -4,7 +4,7 @@ from cuebook.starlark_host.language.attributes import method_of
 from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean, shorten
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP
 from cuebook.starlark_host.language.printing import TextBuilder, to_repr, to_str
-from cuebook.starlark_host.language.templates import Field, brace_pieces, brace_template
+from cuebook.starlark_host.language.templates import BRACE_TEMPLATES, Field, brace_pieces
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.values import Value
 
@@ -25,7 +25,7 @@ def _argument(wanted: int | str, args: tuple[Value, ...], kwargs: dict[str, Valu
 @method_of(str)
 def format_(template: str, thread: Thread, /, *args: Value, **kwargs: Value) -> str:
     meter = thread.meter
-    parsed = brace_template(template)
+    parsed = BRACE_TEMPLATES[template]
     if parsed is not None:
         values: Value = kwargs or args
         if args and kwargs:

@@ -7,7 +7,7 @@ from cuebook.starlark_host.language.attributes import method_of
 from cuebook.starlark_host.language.census import SLOT_BYTES, TEXT_BYTES, text_bytes
 from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.indexing import span
-from cuebook.starlark_host.language.iteration import elements
+from cuebook.starlark_host.language.iteration import FREE_SLOTS, elements
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.values import (
@@ -153,8 +153,12 @@ def replace(text: str, thread: Thread, old: str, new: str, count: int = -1, /) -
 @method_of(str)
 def join(separator: str, thread: Thread, iterable: Collection, /) -> str:
     meter = thread.meter
-    parts = elements(meter, iterable)
-    meter.charge(1 + len(parts) // 4)
+    parts: Value = iterable
+    if type(parts) is List and len(parts) <= FREE_SLOTS:
+        meter.fuel -= 1 + len(parts) // 4  # which the next statement checks
+    else:
+        parts = elements(meter, iterable)
+        meter.charge(1 + len(parts) // 4)
     size = len(separator) * (len(parts) - 1)
     for part in parts:
         if type(part) is not str:

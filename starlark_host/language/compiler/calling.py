@@ -12,16 +12,17 @@ from cuebook.starlark_host.language.compiler.formatting import filled
 from cuebook.starlark_host.language.compiler.guards import (
     Operand,
     at_hand,
+    can_take,
     held,
     is_a,
-    is_plain_key,
+    is_own_key,
     may_inline,
     may_inline_in_loop,
     shortcut,
 )
 from cuebook.starlark_host.language.compiler.knowledge import NOTHING, Known, of_call
 from cuebook.starlark_host.language.functions import CallShape, Function, parameter_name
-from cuebook.starlark_host.language.templates import brace_template
+from cuebook.starlark_host.language.templates import BRACE_TEMPLATES
 from cuebook.starlark_host.language.values import SIZED, Dict, List, new_dict
 
 _CALLING_BACK = ("max", "min", "sorted")
@@ -99,14 +100,14 @@ class CallCompiler(ExpressionCompiler, ABC):
     ) -> Expr:
         given = self.held_operands(node.arguments.positional)
         is_keyed = receiver.known.kind is Dict
-        if is_keyed and not given[0].may_be_plain_key():
+        if is_keyed and not given[0].may_be_own_key():
             return self._library_call(node, method, [receiver.code, CURRENT_THREAD], given).code
         tests, (receiver, *given) = at_hand(self, receiver, *given)
         general = self._library_call(node, method, [receiver.code, CURRENT_THREAD], given).code
         if is_keyed:
-            tests += is_plain_key(self, given[0])
+            tests += is_own_key(self, given[0])
         if name != "get":
-            tests.append(emit.is_unlocked(receiver.code))
+            tests += can_take(receiver, given[0]) if is_keyed else [emit.is_unlocked(receiver.code)]
         quick = emit.call_method(receiver.code, name, [argument.code for argument in given])
         return shortcut(tests, quick, general)
 
@@ -114,7 +115,7 @@ class CallCompiler(ExpressionCompiler, ABC):
         self, node: syntax.Call, method: Builtin, text: Operand, nodes: list[syntax.Expression]
     ) -> Expr | None:
         names: list[int | str] = [*range(len(node.arguments.positional)), *node.arguments.keywords]
-        template = brace_template(text.known.literal) if text.known.literal else None
+        template = BRACE_TEMPLATES[text.known.literal] if text.known.literal else None
         if template is None or {*template.arguments()} != {*names} or not may_inline(self):
             return None
         given = self.held_operands(nodes)

@@ -10,7 +10,6 @@ from functools import lru_cache
 from typing import Any, Literal, TypeVar
 
 from cuebook.starlark_host.language.source import THREAD
-from cuebook.starlark_host.language.values import WORD_BITS
 
 Expr = ast.expr
 Block = list[ast.stmt]
@@ -145,9 +144,9 @@ def type_of(value: Expr) -> Expr:
     return _member(value, "__class__")
 
 
-def is_small(number: Expr) -> Expr:
+def fits_in(number: Expr, bits: int) -> Expr:
     """For a value already known to be an int."""
-    return comparison("<=", [call(_member(number, "bit_length"), []), shared_constant(WORD_BITS)])
+    return comparison("<=", [call(_member(number, "bit_length"), []), shared_constant(bits)])
 
 
 def takes_exactly(function: Expr, count: Expr) -> Expr:
@@ -162,6 +161,10 @@ def code_of(function: Expr) -> Expr:
 
 def is_unlocked(container: Expr) -> Expr:
     return negation(_member(container, "locks"))
+
+
+def is_not_plain(table: Expr) -> Expr:
+    return negation(_member(table, "plain"))
 
 
 def logic(operator: str, operands: list[Expr]) -> Expr:
@@ -247,10 +250,14 @@ def spend(steps: int, at: int) -> Block:
     ]
 
 
+def finally_(body: Block, last: ast.stmt) -> ast.stmt:
+    return _placed(ast.Try(body, [], [], [last]))
+
+
 def tracked(signature: Expr, steps: int, body: Block, at: int) -> Block:
     """`body`, with its function among the thread's active ones."""
     enter = call(_member(CURRENT_THREAD, "enter", at), [signature, constant(steps)], at)
-    return [evaluate(enter), _placed(ast.Try(body, [], [], [_LEAVE]))]
+    return [evaluate(enter), finally_(body, _LEAVE)]
 
 
 def function(name: str, parameters: list[str], body: Block) -> ast.stmt:

@@ -33,7 +33,7 @@ from cuebook.starlark_host.language.compiler.shortcuts import (
 )
 from cuebook.starlark_host.language.interpolation import interpolate
 from cuebook.starlark_host.language.meter import SHORT
-from cuebook.starlark_host.language.templates import percent_template
+from cuebook.starlark_host.language.templates import PERCENT_TEMPLATES
 from cuebook.starlark_host.language.values import MISSING, Dict, new_list, plain_dict
 
 
@@ -133,7 +133,7 @@ class ExpressionCompiler(Context, ABC):
         return binary(self, link.operator, left, self.operand(node), link.at, in_place)
 
     def _interpolation(self, text: Operand, link: syntax.Link) -> Expr | None:
-        node, template = link.operand, percent_template(text.known.literal)
+        node, template = link.operand, PERCENT_TEMPLATES[text.known.literal]
         is_row, nodes = False, [node]
         if type(node) is syntax.Sequence and not node.is_list:
             is_row, nodes = True, node.items

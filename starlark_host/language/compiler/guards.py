@@ -6,13 +6,15 @@ when the compiler knows its answer.
 """
 
 from dataclasses import dataclass
+from itertools import count
 
 from cuebook.starlark_host.language.compiler import emit
 from cuebook.starlark_host.language.compiler.context import Context
 from cuebook.starlark_host.language.compiler.emit import Expr
 from cuebook.starlark_host.language.compiler.knowledge import NOTHING, Known
+from cuebook.starlark_host.language.keys import FEW_IN_KEY
 from cuebook.starlark_host.language.meter import SHORT
-from cuebook.starlark_host.language.values import MISSING
+from cuebook.starlark_host.language.values import MISSING, WORD_BITS
 
 # Each shortcut nests five Python nodes, and Python compiles only so deep a tree.
 _DEEPEST_INLINED = 16
@@ -35,8 +37,10 @@ class Operand:
     def may_be(self, kind: type) -> bool:
         return self.known.kind is None or self.known.kind is kind
 
-    def may_be_plain_key(self) -> bool:
-        return self.known.kind in (None, str, int)
+    def may_be_own_key(self) -> bool:
+        """Whether `is_own_key` can pass: for a string, an int, or a tuple of a few of them."""
+        parts = self.known.parts or [self.known]
+        return len(parts) <= FEW_IN_KEY and all(part.kind in (None, str, int) for part in parts)
 
 
 def may_inline(context: Context) -> bool:
@@ -88,8 +92,12 @@ def is_a(context: Context, operand: Operand, kind: type) -> list[Expr]:
     return [emit.comparison("is", [emit.type_of(operand.code), context.refer(kind)])]
 
 
-def is_plain_key(context: Context, key: Operand) -> list[Expr]:
-    """For an operand that is at hand, and may be one."""
+def is_own_key(context: Context, key: Operand) -> list[Expr]:
+    """That `key_of` has nothing to do. For an operand that is at hand, and may be its own key."""
+    if key.known.parts:
+        places = (emit.subscript(key.code, context.literal(i), 0) for i in count())
+        parts = map(Operand, places, key.known.parts)
+        return [test for part in parts for test in is_own_key(context, part)]
     if key.known.is_short_string() or key.known.is_small_int():
         return []
     cases = []
@@ -97,8 +105,16 @@ def is_plain_key(context: Context, key: Operand) -> list[Expr]:
         is_short = emit.native("<=", context.helper(len, [key.code]), context.literal(SHORT))
         cases.append(emit.logic("and", [*is_a(context, key, str), is_short]))
     if key.may_be(int):
-        cases.append(emit.logic("and", [*is_a(context, key, int), emit.is_small(key.code)]))
+        cases.append(
+            emit.logic("and", [*is_a(context, key, int), emit.fits_in(key.code, WORD_BITS)])
+        )
     return [emit.logic("or", cases)]
+
+
+def can_take(container: Operand, key: Operand) -> list[Expr]:
+    """That a list or dict can change, and that `key_to_insert` has nothing to note."""
+    is_unlocked = emit.is_unlocked(container.code)
+    return [is_unlocked, emit.is_not_plain(container.code)] if key.known.parts else [is_unlocked]
 
 
 def shortcut(tests: list[Expr], quick: Expr, general: Expr) -> Expr:

@@ -11,14 +11,13 @@ from typing import Final
 from cuebook.starlark_host.language.builtin import Builtin
 from cuebook.starlark_host.language.functions import CallShape
 from cuebook.starlark_host.language.meter import SHORT
-from cuebook.starlark_host.language.values import WORD_BITS, List, Value
+from cuebook.starlark_host.language.values import MODEST_BITS, WORD_BITS, List, Value
 
 ORDERINGS: Final = frozenset(["==", "!=", "<", "<=", ">", ">="])
 
 _WORD = 1 << WORD_BITS
 _INT64 = 1 << 63
-# Even the product of two ints within this is short, and as quick as a statement.
-_MODEST = 1 << 256
+_MODEST = (1 << MODEST_BITS) - 1
 
 
 @dataclass(slots=True)
@@ -129,6 +128,6 @@ def _counter(arguments: Sequence[Known]) -> Known:
         return NOTHING
     start, stop = (an_int(0, 0), *arguments) if len(arguments) == 1 else arguments[:2]
     (low, high), (least, most) = (end.bounds or (-_INT64, _INT64) for end in (start, stop))
-    if len(arguments) == 3:  # which may count down
+    if len(arguments) == 3 and not arguments[2].within(0, _MODEST):  # it may count down
         return an_int(min(low, least), max(high, most))
     return an_int(low, max(low, most))

@@ -8,7 +8,7 @@ from cuebook.starlark_host.language.compiler.guards import (
     at_hand,
     held,
     is_a,
-    is_plain_key,
+    is_own_key,
     may_inline,
     may_inline_in_loop,
     shortcut,
@@ -23,7 +23,7 @@ from cuebook.starlark_host.language.compiler.knowledge import (
 )
 from cuebook.starlark_host.language.interpolation import interpolate
 from cuebook.starlark_host.language.operators import AUGMENTED, BINARY, contains, unary
-from cuebook.starlark_host.language.values import WORD_BITS, Dict, Set
+from cuebook.starlark_host.language.values import MODEST_BITS, WORD_BITS, Dict, Set
 
 _DIVISIONS = frozenset(["/", "//", "%"])
 _ON_INTS = ORDERINGS | {"+", "-", "*", "//", "%", "&", "|", "^"}
@@ -112,7 +112,7 @@ def _int_tests(operator: str, left: Operand, right: Operand) -> list[Expr]:
     unsized = [operand.code for operand in (left, right) if operand.known.bounds is None]
     if operator in ORDERINGS and (left.known.kind is None or right.known.kind is None):
         unsized = unsized[1:]  # as they take only as long as the smaller operand
-    return [emit.is_small(number) for number in unsized]
+    return [emit.fits_in(number, MODEST_BITS) for number in unsized]
 
 
 def _float_tests(operator: str, left: Operand, right: Operand) -> list[Expr]:
@@ -125,9 +125,9 @@ def _float_tests(operator: str, left: Operand, right: Operand) -> list[Expr]:
 
 def _membership(context: Context, item: Operand, container: Operand, at: int) -> Expr:
     kind = container.known.kind or Dict
-    if not (kind in (Dict, Set) and item.may_be_plain_key() and may_inline_in_loop(context)):
+    if not (kind in (Dict, Set) and item.may_be_own_key() and may_inline_in_loop(context)):
         return context.helper(contains, [METER, item.code, container.code], at)
     tests, (item, container) = at_hand(context, item, container)
-    tests += [*is_plain_key(context, item), *is_a(context, container, kind)]
+    tests += [*is_own_key(context, item), *is_a(context, container, kind)]
     general = context.helper(contains, [METER, item.code, container.code], at)
     return shortcut(tests, emit.native("in", item.code, container.code), general)

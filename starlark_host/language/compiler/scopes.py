@@ -52,6 +52,7 @@ class Scope:
     captures: set[str] = field(default_factory=set)
     """The variables of enclosing functions that it uses."""
     loops: int = 0
+    finally_blocks: int = 0
     temporaries: int = 0
     """How many are in use."""
     most_temporaries: int = 0

@@ -7,9 +7,10 @@ from cuebook.starlark_host.language.compiler.emit import METER, Block, Expr
 from cuebook.starlark_host.language.compiler.guards import (
     Operand,
     at_hand,
+    can_take,
     held,
     is_a,
-    is_plain_key,
+    is_own_key,
     may_inline,
     may_inline_in_loop,
     shortcut,
@@ -21,7 +22,7 @@ def _likely_container(receiver: Operand, key: Operand) -> type | None:
     """The type of `receiver` to write a shortcut for."""
     kind = receiver.known.kind or (List if key.known.kind is int else Dict)
     if kind is Dict:
-        return kind if key.may_be_plain_key() else None
+        return kind if key.may_be_own_key() else None
     return kind if kind in (List, tuple, str) and key.may_be(int) else None
 
 
@@ -29,7 +30,7 @@ def _element_tests(context: Context, kind: type, receiver: Operand, key: Operand
     """That Python finds the same place. A `Dict` itself explains a missing key."""
     tests = is_a(context, receiver, kind)
     if kind is Dict:
-        return tests + is_plain_key(context, key)
+        return tests + is_own_key(context, key)
     length = context.helper(len, [receiver.code])
     bounds = key.known.bounds
     if bounds and bounds[0] >= 0:
@@ -62,7 +63,7 @@ def set_element(
     value = held(context, value)
     new = value.evaluated().code
     tests, (receiver, key) = at_hand(context, receiver, key)
-    tests += [*_element_tests(context, kind, receiver, key), emit.is_unlocked(receiver.code)]
+    tests += [*_element_tests(context, kind, receiver, key), *can_take(receiver, key)]
     quick = emit.assign_element(receiver.code, key.code, new)
     general = context.helper(indexing.set_index, [METER, new, receiver.code, key.code], at)
     choice = emit.if_([(emit.logic("and", tests), [quick])], [emit.evaluate(general)])

@@ -29,6 +29,7 @@ from cuebook.starlark_host.language.values import MISSING, Dict, new_list, plain
 
 # Python allows 20 nested blocks in a function, and the call itself takes some.
 _MOST_NESTED_LOOPS = 16
+_MOST_NESTED_FINALLY_BLOCKS = 2
 
 
 def _clause_bindings(clauses: list[syntax.ForClause | syntax.Expression]) -> list[syntax.Name]:
@@ -169,9 +170,8 @@ class StatementCompiler(CallCompiler):
             limit = f"the limit in one function is {_MOST_NESTED_LOOPS}"
             raise self.source.error(at, f"loops are nested too deeply: {limit}")
         scope.weight += ALLOCATION
-        items, each = emit.bind(scope.temporary(), iterable.code), iterable.known.each
-        if each is None:
-            items, each = self.helper(iteration.iterate, [items], at), NOTHING
+        each = iterable.known.each or NOTHING
+        subject = scope.temporary()
         scope.forget(bindings := list(bindings))
         name = self._bind(target.name, each) if type(target) is syntax.Name else scope.temporary()
 
@@ -181,11 +181,27 @@ class StatementCompiler(CallCompiler):
             unpacking = self._unit(lambda: self._assign(target, in_temporary(name, each), at))
             return [*unpacking, *body()]
 
-        scope.loops += 1
-        code, weight = self._weighed(turn)
-        scope.loops -= 1
-        scope.forget(bindings)
-        return [emit.for_(name, items, [*emit.spend(steps_for(weight), at), *code], at)]
+        def loop(items: Expr) -> Block:
+            scope.loops += 1
+            code, weight = self._weighed(turn)
+            scope.loops -= 1
+            scope.forget(bindings)
+            return [emit.for_(name, items, [*emit.spend(steps_for(weight), at), *code], at)]
+
+        items = emit.bind(subject, iterable.code)
+        return loop(items) if iterable.known.each else self._locking(subject, items, loop, at)
+
+    def _locking(self, subject: str, items: Expr, loop: Callable[[Expr], Block], at: int) -> Block:
+        """`loop` over `items`, which binds `subject`. A `finally` is quick, but takes a block."""
+        if self.scope.finally_blocks == _MOST_NESTED_FINALLY_BLOCKS:
+            return loop(self.helper(iteration.iterate, [items], at))
+        locked = self.scope.temporary()
+        locking = emit.assign([locked], self.helper(iteration.lock, [items], at))
+        self.scope.finally_blocks += 1
+        code = loop(emit.shared(locked))
+        self.scope.finally_blocks -= 1
+        unlocking = emit.evaluate(self.helper(iteration.unlock, [emit.shared(subject)]))
+        return [locking, emit.finally_(code, unlocking)]
 
     def closure(self, node: syntax.Lambda | syntax.Comprehension) -> Operand:
         if isinstance(node, syntax.Comprehension):
