@@ -141,9 +141,9 @@ class Builtin(Callable):
         """The quickest way to make a call of this shape, which Python is then given as it is."""
         entry = self._entries.get(call)
         if entry is None:
-            entry = self._make_entry(call)
-            if len(self._entries) < _MOST_ENTRIES_KEPT:
-                self._entries[call] = entry
+            if len(self._entries) >= _MOST_ENTRIES_KEPT:
+                self._entries.clear()
+            entry = self._entries[call] = self._make_entry(call)
         return entry
 
     def _make_entry(self, call: CallShape) -> Code:

@@ -14,6 +14,7 @@ from cuebook.starlark_host.language import (
     Callable,
     HostValue,
     Meter,
+    SensitiveString,
     StarlarkError,
     Thread,
     Value,
@@ -232,6 +233,35 @@ def main():
     meter = Meter(Limits(memory_bytes=2_000_000))
     Thread(meter).call(module_of(source).globals["main"])
     assert meter.steps == 36_443
+
+
+@pytest.mark.parametrize(
+    "change", ["xs.append(1)", "xs[0] = 1", "d['a'] = 1", "d.setdefault(1, 1)"]
+)
+def test_a_loop_cannot_change_a_frozen_global(change):
+    main = module_of(f"xs, d = [0], {{}}\ndef main():\n  for _ in xs: {change}").globals["main"]
+    with pytest.raises(StarlarkError, match="frozen"):
+        Thread(Meter()).call(main)
+
+
+def test_a_run_cannot_change_what_a_frozen_dict_costs_another():
+    source = "d = {'a': 1}\ndef copy(): dict(d)\ndef spoil(): d[True] = 1"
+    functions = module_of(source).globals
+    before, after = Meter(), Meter()
+    Thread(before).call(functions["copy"])
+    with pytest.raises(StarlarkError, match="frozen"):
+        Thread(Meter()).call(functions["spoil"])
+    Thread(after).call(functions["copy"])
+    assert before.steps == after.steps
+
+
+@pytest.mark.parametrize(
+    "use", ["'%s' % x", "'%r %d' % (x, 1)", "'{}'.format(x)", "'{k!r}'.format(k = [x])"]
+)
+def test_a_sensitive_string_cannot_fill_a_template(use):
+    main = module_of(f"def main(x):\n  for _ in [0]: {use}").globals["main"]
+    with pytest.raises(StarlarkError, match="can only be joined with"):
+        Thread(Meter()).call(main, [SensitiveString((b"sealed",))])
 
 
 def test_the_step_limit_starts_afresh_at_each_wait():

@@ -66,6 +66,7 @@ text.splitlines(); text.splitlines(True); ",".join(words); table.keys(); table.v
 table.items(); members.union(); members.difference([]); members.intersection(items)
 members.symmetric_difference([]); json.encode(table); json.decode(document); json.indent(document)
 (lambda *args: args)(*items); (lambda **kwargs: kwargs)(**table); [n for n in items]
+"%s%r" % (text, 1); "{0}{0}".format(text); str([text]); items[5:]; words[1:1000]
 {n: n for n in items}; {big: 0}; {(True,) + row: 0}; [[], [], [], []]; {"a": {}}; lambda: 0
 (text + "x").elems(); (text + "x").upper; time.from_timestamp(0).format(digits[:5000])
 """
@@ -100,6 +101,10 @@ def test_keeping_the_results_of_any_operation_meets_the_memory_limit(expression)
         "x = [0]\nfor _ in range(99): x.extend(x)",
         "x = []\nfor n in range(1 << 40): x.append(n)",
         "x = {}\nfor n in range(1 << 40): x[n] = n",
+        "x = {}\nfor n in range(1 << 40): x[n, n] = n",
+        "x = {}\nfor n in range(1 << 40): x.setdefault(n, n)",
+        "x, s = [], 'a' * 128\nfor n in range(1 << 40): x.append('" + "{0}" * 80 + "'.format(s))",
+        "x, n = [], 1 << 255\nfor _ in range(1 << 40): x.append(n * n)",
         "x = set()\nfor n in range(1 << 40): x.add(n)",
         "x = ()\nfor n in range(1 << 40): x = (x,)",
         "[" + "text * 10, " * 50 + "]",
@@ -141,6 +146,7 @@ DOUBLED = "x, y = (0,), (0,)\nfor _ in range(80): x, y = (x, x), (y, y)\n"
                 *("'z' in text", "text.find('z')", "text.count('z')", "hash(text)", "-5 in items"),
                 *("items == items", "max(items)", "table == table", "row in table", "big % 7"),
                 *("text.isalnum()", "members <= members", "big * big", "items.index(1999)"),
+                *("{}.get(text * 2)", "{}.get((row, 1))", "big + big", "big >> 1", "dict(table)"),
             )
         ),
     ],
@@ -201,6 +207,12 @@ def test_source_may_nest_up_to_the_limit_and_no_further(nest):
     for depth in (104, 1200):
         with pytest.raises(StarlarkError, match="nesting limit of 100"):
             execute(nest(depth))
+
+
+def test_the_deepest_loops_allowed_can_all_lock_their_lists():
+    loops = "".join(f"{' ' * (n + 1)}for _ in x:\n" for n in range(16))
+    source = f"def f(x):\n{loops}{' ' * 17}return x.index(0)\nx = [0]\nx.append(f(x))"
+    assert execute(source)["x"] == [0, 0]
 
 
 def test_long_flat_source_is_not_taken_for_deep():

@@ -116,7 +116,9 @@ class CallCompiler(ExpressionCompiler, ABC):
     ) -> Expr | None:
         names: list[int | str] = [*range(len(node.arguments.positional)), *node.arguments.keywords]
         template = BRACE_TEMPLATES[text.known.literal] if text.known.literal else None
-        if template is None or {*template.arguments()} != {*names} or not may_inline(self):
+        if template is None or {*template.arguments()} != {*names}:
+            return None
+        if not may_inline(self, 1 + len(template.fields)):
             return None
         given = self.held_operands(nodes)
         again = [argument.evaluated() for argument in given]

@@ -137,7 +137,9 @@ class ExpressionCompiler(Context, ABC):
         is_row, nodes = False, [node]
         if type(node) is syntax.Sequence and not node.is_list:
             is_row, nodes = True, node.items
-        if template is None or template.arguments() != [*range(len(nodes))] or not may_inline(self):
+        if template is None or template.arguments() != [*range(len(nodes))]:
+            return None
+        if not may_inline(self, 1 + len(nodes)):
             return None
         self.scope.weight += STEP * is_row
         values = self.held_operands(nodes)

@@ -43,12 +43,12 @@ class Operand:
         return len(parts) <= FEW_IN_KEY and all(part.kind in (None, str, int) for part in parts)
 
 
-def may_inline(context: Context) -> bool:
-    """Whether to write one more operation out. If so, it is counted."""
+def may_inline(context: Context, operations: int = 1) -> bool:
+    """Whether to write more operations out. If so, they are counted."""
     runs_once = context.scope.parent is None and not context.scope.loops
     if runs_once or context.depth > _DEEPEST_INLINED or context.inlined >= _MOST_INLINED:
         return False
-    context.inlined += 1
+    context.inlined += operations
     return True
 
 

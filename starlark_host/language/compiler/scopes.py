@@ -44,6 +44,8 @@ class Scope:
     names: dict[str, Known]
     """For each name bound here, what is known of it at the statement being compiled."""
     is_comprehension: bool = False
+    learnt: list[str] = field(default_factory=list)
+    """The names bound so far by the blocks that are being compiled."""
     hoisted: emit.Block = field(default_factory=list)
     """Functions for the lambdas and comprehensions of the statement being compiled."""
     weight: int = 0
@@ -81,9 +83,18 @@ class Scope:
         # By the time that a function runs, only a global cannot have been bound anew.
         return scope.names[name] if runs_now or scope.parent is None else NOTHING
 
-    def forget(self, bindings: Iterable[syntax.Name]) -> None:
-        for binding in bindings:
-            self.names[binding.name] = NOTHING
+    def learn(self, name: str, known: Known) -> None:
+        self.names[name] = known
+        self.learnt.append(name)
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.names[name] = NOTHING
+
+    def forget_since(self, count: int) -> None:
+        """Forget all but the first `count` things learnt, on leaving a block that may not run."""
+        self.forget(self.learnt[count:])
+        del self.learnt[count:]
 
     def temporary(self) -> str:
         """A local for an intermediate value. Unlike Python's stack, a census can see it."""

@@ -95,7 +95,7 @@ class StatementCompiler(CallCompiler):
 
     def _bind(self, name: str, known: Known) -> str:
         """The Python name to assign to."""
-        self.scope.names[name] = known.shared()
+        self.scope.learn(name, known.shared())
         return VARIABLE_PREFIX + name
 
     def _assign(self, target: syntax.Expression, value: Operand, at: int) -> Block:
@@ -149,8 +149,9 @@ class StatementCompiler(CallCompiler):
         return code, weight
 
     def _branch(self, body: list[syntax.Statement]) -> Block:
+        learnt = len(self.scope.learnt)
         code, weight = self._weighed(partial(self.block, body))
-        self.scope.forget(block_bindings(body))
+        self.scope.forget_since(learnt)
         if weight >= 2 * STEP:
             return [*emit.spend(steps_for(weight), body[0].at), *code]
         self.scope.weight += weight // 2
@@ -172,7 +173,8 @@ class StatementCompiler(CallCompiler):
         scope.weight += ALLOCATION
         each = iterable.known.each or NOTHING
         subject = scope.temporary()
-        scope.forget(bindings := list(bindings))
+        scope.forget(binding.name for binding in bindings)
+        learnt = len(scope.learnt)
         name = self._bind(target.name, each) if type(target) is syntax.Name else scope.temporary()
 
         def turn() -> Block:
@@ -185,7 +187,7 @@ class StatementCompiler(CallCompiler):
             scope.loops += 1
             code, weight = self._weighed(turn)
             scope.loops -= 1
-            scope.forget(bindings)
+            scope.forget_since(learnt)
             return [emit.for_(name, items, [*emit.spend(steps_for(weight), at), *code], at)]
 
         items = emit.bind(subject, iterable.code)
