@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Final, TypeVar
 
 from cuebook.starlark_host.language.builtin import BoundMethod, Builtin, Code, starlark_name
@@ -79,7 +79,8 @@ def attribute_names(value: Value) -> list[str]:
     return sorted({*_members(type(value)), *fields})  # type: ignore[arg-type]
 
 
-def library_methods(name: str) -> dict[type | None, Builtin]:
+@lru_cache(maxsize=256)
+def library_methods(name: str) -> Mapping[type | None, Builtin]:
     """The library's methods of this name, by the type of the receiver."""
     members = ((kind, members.get(name)) for kind, members in _LIBRARY_MEMBERS.items())
     return {kind: member for kind, member in members if isinstance(member, Builtin)}

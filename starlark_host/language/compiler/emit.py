@@ -104,7 +104,7 @@ def _store(name: str) -> ast.Name:
 
 
 def bind(name: str, value: Expr) -> Expr:
-    return _placed(_NamedExpr(_store(name), value))
+    return _NamedExpr(_store(name), value, lineno=1, col_offset=0)
 
 
 def call(function: Expr, args: list[Expr], at: int = 0) -> Expr:
@@ -125,7 +125,7 @@ def subscript(container: Expr, index: Expr, at: int) -> Expr:
 
 
 def _member(owner: Expr, name: str, at: int = 0) -> Expr:
-    return _placed(_Attribute(owner, name, _LOAD), at)
+    return _Attribute(owner, name, _LOAD, lineno=at + 1, col_offset=0)
 
 
 def native(operator: str, left: Expr, right: Expr) -> Expr:

@@ -20,6 +20,7 @@ from cuebook.starlark_host.language.values import MISSING, WORD_BITS
 _DEEPEST_INLINED = 16
 # And it takes several times as long to compile, which a huge file cannot afford.
 _MOST_INLINED = 3_000
+_ONE_DIGIT = (1 << 30) - 1
 
 
 @dataclass(slots=True)
@@ -92,6 +93,16 @@ def is_a(context: Context, operand: Operand, kind: type) -> list[Expr]:
     return [emit.comparison("is", [emit.type_of(operand.code), context.refer(kind)])]
 
 
+def fits_in(context: Context, number: Expr, bits: int) -> Expr:
+    """For an int that is at hand. A loop first tries the range that Python compares quickest."""
+    fits = emit.fits_in(number, bits)
+    if not context.scope.loops:
+        return fits
+    below = emit.native("<", number, context.literal(_ONE_DIGIT))
+    above = emit.native(">", number, context.literal(-_ONE_DIGIT))
+    return emit.logic("or", [emit.logic("and", [below, above]), fits])
+
+
 def is_own_key(context: Context, key: Operand) -> list[Expr]:
     """That `key_of` has nothing to do. For an operand that is at hand, and may be its own key."""
     if key.known.parts:
@@ -106,7 +117,7 @@ def is_own_key(context: Context, key: Operand) -> list[Expr]:
         cases.append(emit.logic("and", [*is_a(context, key, str), is_short]))
     if key.may_be(int):
         cases.append(
-            emit.logic("and", [*is_a(context, key, int), emit.fits_in(key.code, WORD_BITS)])
+            emit.logic("and", [*is_a(context, key, int), fits_in(context, key.code, WORD_BITS)])
         )
     return [emit.logic("or", cases)]
 

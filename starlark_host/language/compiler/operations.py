@@ -6,6 +6,7 @@ from cuebook.starlark_host.language.compiler.emit import METER, Expr
 from cuebook.starlark_host.language.compiler.guards import (
     Operand,
     at_hand,
+    fits_in,
     held,
     is_a,
     is_own_key,
@@ -63,7 +64,10 @@ def binary(
     cases = []
     for kind in kinds:
         tests = _type_tests(context, kind, left, right)
-        tests += (_int_tests if kind is int else _float_tests)(operator, first, second)
+        if kind is int:
+            tests += _int_tests(context, operator, first, second)
+        else:
+            tests += _float_tests(operator, first, second)
         if operator in _DIVISIONS and not right.known.is_nonzero():
             tests.append(second.code)
         cases.append(emit.logic("and", tests))
@@ -108,11 +112,11 @@ def _type_tests(context: Context, kind: type, *operands: Operand) -> list[Expr]:
     return tests + [test for o in ready if o.may_be(kind) for test in is_a(context, o, kind)]
 
 
-def _int_tests(operator: str, left: Operand, right: Operand) -> list[Expr]:
+def _int_tests(context: Context, operator: str, left: Operand, right: Operand) -> list[Expr]:
     unsized = [operand.code for operand in (left, right) if operand.known.bounds is None]
     if operator in ORDERINGS and (left.known.kind is None or right.known.kind is None):
         unsized = unsized[1:]  # as they take only as long as the smaller operand
-    return [emit.fits_in(number, MODEST_BITS) for number in unsized]
+    return [fits_in(context, number, MODEST_BITS) for number in unsized]
 
 
 def _float_tests(operator: str, left: Operand, right: Operand) -> list[Expr]:

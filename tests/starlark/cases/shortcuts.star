@@ -164,7 +164,7 @@ def numbers():
     for i in range(2, 3):
         eq([-i, i << 60, -i >> 1, i * 0.5, 5.0 / i, -7 % i, -7 // i], [-2, 1 << 61, -1, 1.0, 2.5, 1, -4])
         eq([nan == nan, nan > i, 1.5 < nan, i == 2.0], [True, True, True, True])
-    for x in [1 << 256, (1 << 256) - 1]:
+    for x in [1 << 256, (1 << 256) - 1, (1 << 30) - 1, -(1 << 30)]:
         eq(x * x // x - x, 0)
 
 numbers()
