@@ -13,12 +13,7 @@ from cuebook.starlark_host.language.numbers import (
     to_float,
     to_int,
 )
-from cuebook.starlark_host.language.printing import (
-    TextBuilder,
-    character,
-    to_repr,
-    to_str,
-)
+from cuebook.starlark_host.language.printing import TextBuilder, character, to_repr, to_str
 from cuebook.starlark_host.language.templates import PERCENT_TEMPLATES, Field, Piece, percent_pieces
 from cuebook.starlark_host.language.values import Dict, Value, refusal, type_name
 

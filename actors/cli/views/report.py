@@ -84,7 +84,7 @@ class _Page:
 
     def _header(self) -> Iterator[str]:
         top, tracks = self._infos[0], self._timeline.tracks
-        yield f"<header><h1>{_text(top.key)} {_badge(top.status())}</h1>"
+        yield f"<header><h1>{_text(top.key)} {_badge(top.status)}</h1>"
         recorded = duration_text(max(self._recorded_ns, 0) / 1e9)
         facts = [top.name, f"namespace {top.namespace}", f"started {time_text(top.started)}"]
         facts += [f"{recorded} to the last message", *map("=".join, top.annotations.items())]

@@ -28,9 +28,7 @@ from cuebook.starlark_host.language.compiler.knowledge import (
     of_literal,
 )
 from cuebook.starlark_host.language.compiler.operations import binary, prefix
-from cuebook.starlark_host.language.compiler.shortcuts import (
-    get_element,
-)
+from cuebook.starlark_host.language.compiler.shortcuts import get_element
 from cuebook.starlark_host.language.interpolation import interpolate
 from cuebook.starlark_host.language.meter import SHORT
 from cuebook.starlark_host.language.templates import PERCENT_TEMPLATES
