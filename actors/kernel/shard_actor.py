@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from itertools import islice
 from queue import Empty, SimpleQueue
 from threading import Lock, get_ident, local
-from time import monotonic, sleep
+from time import monotonic, sleep, thread_time
 from typing import Any, NamedTuple
 
 import pykka
@@ -14,6 +14,7 @@ from msgspec import Struct
 from cuebook.actors.kernel.errors import SystemClosed
 from cuebook.actors.kernel.ports import ReplyTo, fail
 from cuebook.actors.kernel.shard import Shard
+from cuebook.actors.kernel.switching import Switching
 from cuebook.journal.errors import StoreError
 
 _LONGEST_NAP_S = 1.0  # The wall clock can jump, and the nap is timed by another.
@@ -58,6 +59,7 @@ class ShardActor(pykka.ThreadingActor):
         self._running.acquire()
         self._queued_bytes = 0  # since the shard last caught up; a lost update does no harm
         self._last_step_s = 0.0
+        self._switching = Switching()
         self._thread_id: int | None = None
 
     def run(
@@ -99,6 +101,7 @@ class ShardActor(pykka.ThreadingActor):
         self._thread_id, this_thread.runs_a_shard = get_ident(), True
         with ExitStack() as last:  # These run in reverse, each even if another raises.
             last.callback(self._running.release)
+            last.callback(self._switching.restore)
             last.callback(self._on_closed)
             last.callback(self._refuse_the_rest)
             last.callback(self.actor_stopped.set)
@@ -116,9 +119,10 @@ class ShardActor(pykka.ThreadingActor):
         close = None
         while close is None:
             close = self._gather(self._nap())
-            began = monotonic()
+            began, worked_s = monotonic(), thread_time()
             self._shard.step()
             self._last_step_s = monotonic() - began
+            self._switching.after_step(self._last_step_s, thread_time() - worked_s)
             if not self._shard.desk.intake:
                 self._queued_bytes = 0
         return close

@@ -7,6 +7,7 @@ it open the last commit but one. Plain reads can only fail, so these checks come
 import os
 from pathlib import Path
 from struct import Struct
+from time import time_ns
 
 from cuebook.journal.errors import StoreDamaged
 from cuebook.journal.stores.records import to_record, value_of
@@ -20,21 +21,28 @@ _STAMP_BYTES = len(to_record(STAMP_KEY, bytes(8)))
 _header = Struct("=128xQ8xQ")  # the main table's page, and the transaction that wrote it
 _page_header = Struct("=Q2xHI")  # its own number, its kind, and how many pages a large value has
 _LARGE_VALUE = 4
+_FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 
 
 class DataFile:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._descriptor = os.open(directory / DATA_FILE, os.O_RDONLY)
-        self.size = os.fstat(self._descriptor).st_size
+        self._folder = os.open(directory, os.O_RDONLY)
+        try:
+            self._descriptor = os.open(directory / DATA_FILE, os.O_RDONLY)
+        except OSError:
+            os.close(self._folder)
+            raise
+        self.size = os.lseek(self._descriptor, 0, os.SEEK_END)
+        self._linked_as_of: int | None = None
 
     def check_unharmed(self) -> None:
         """Raise if it has been deleted or cut since the last look. LMDB only makes it longer."""
-        now = os.fstat(self._descriptor)
-        if now.st_size < self.size or not now.st_nlink:
-            harm = "cut short" if now.st_nlink else "deleted or replaced"
+        size = os.lseek(self._descriptor, 0, os.SEEK_END)
+        if (is_gone := self._is_unlinked()) or size < self.size:
+            harm = "deleted or replaced" if is_gone else "cut short"
             raise damage(self._directory, f"{DATA_FILE} was {harm} while it was open")
-        self.size = now.st_size
+        self.size = size
 
     def leads_to_an_older_commit(self, page_bytes: int) -> bool:
         """Whether, of the two header pages, LMDB would pick the one with the older stamp."""
@@ -67,6 +75,24 @@ class DataFile:
 
     def close(self) -> None:
         os.close(self._descriptor)
+        os.close(self._folder)
+
+    def _is_unlinked(self) -> bool:
+        """The file is asked only if its directory has changed.
+
+        Once a file's times have been read, Linux updates them on the next write, which makes a
+        commit a fifth slower.
+        """
+        changed = os.fstat(self._folder).st_ctime_ns
+        if changed == self._linked_as_of:
+            return False
+        # A second change within one tick of the file system's clock would not show.
+        tick_ns = _FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS
+        is_settled = time_ns() - changed > tick_ns
+        if not os.fstat(self._descriptor).st_nlink:
+            return True
+        self._linked_as_of = changed if is_settled else None
+        return False
 
     def _stamp(self, page_at: int, page_bytes: int) -> int:
         """-1 if the page holds none."""

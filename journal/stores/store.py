@@ -24,9 +24,10 @@ Row = tuple[bytes, bytes]
 DAMAGED = b"damaged"
 """This very object stands for a value that is lost, under a key that is sound."""
 
-# A fold stalls the shard and opening reads the whole log, so both are kept small.
+# A fold stalls the shard and opening reads the whole log, so both are kept small. A short log also
+# uses the same pages again, and a commit that lengthens the file takes half as long again.
 _FOLD_AT_ROWS = 8192
-_FOLD_AT_FRAMES = 1024
+_FOLD_AT_FRAMES = 128
 _FOLD_AT_BYTES = 4 << 20
 _HISTORY_ROW_BYTES = 64 << 10
 
