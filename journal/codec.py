@@ -87,6 +87,10 @@ def encode(
     return data
 
 
+def list_of_two(first: Packed, second: Packed) -> Packed:
+    return b"\x92" + first + second
+
+
 class _Refusal(Exception):
     """Collects the path to a bad value as the walk unwinds, so that good values pay nothing."""
 

@@ -112,11 +112,14 @@ def replay(directory: Path, workflows: int) -> Figures:
             _wait_until(lambda: all(info.progress for info in system.list()))
 
         live_s = timed(run_live).seconds
-        messages = sum(len(system.get(str(seed)).history()) for seed in seeds)
+        runs = [system.get(str(seed)) for seed in seeds]
+        messages = sum(len(run.history()) for run in runs)
+        tokens = [run.channel_tokens["inbox"] for run in runs]
     with ActorSystem(directory, modules=[WORK]) as system:
         system.start_workflow(CHAIN, [0, 1]).result()  # It loads the compiler.
         action_times.clear()
-        woken, replay_s = timed(lambda: run_jobs((_wake(system, n) for n in seeds), workflows))
+        wakes = (_wake(system, seed, token) for seed, token in enumerate(tokens))
+        woken, replay_s = timed(lambda: run_jobs(wakes, workflows))
     expect("actions that ran again", len(action_times), 0)
     chain = SEQUENCE._replace(length=_REPLAYED_LENGTH)
     expect("the results", [each.result - 1 for each in woken], [chain.answer(n) for n in seeds])
@@ -171,9 +174,9 @@ def _start_with_inbox(system: ActorSystem, source: str, seed: int, *args: int) -
     yield system.start_workflow(source, [seed, *args], inbox, key=str(seed), block=False).get
 
 
-def _wake(system: ActorSystem, seed: int) -> Job:
+def _wake(system: ActorSystem, seed: int, token: str | None = None) -> Job:
     run = yield system.get(str(seed), block=False).get
-    yield system.send_to_channel(run.channel_tokens["inbox"], 1, block=False).get
+    yield system.send_to_channel(token or run.channel_tokens["inbox"], 1, block=False).get
     return (yield run.result(block=False).get)
 
 

@@ -117,6 +117,8 @@ class Builtin(Callable):
         self.code = code
         self._leading = 2 if is_method else 1
         self._entries: dict[CallShape, Code] = {}
+        self.by_count: dict[int, Code] = {}
+        """The entries for a few positional arguments, which `calls.entry` has asked for."""
 
     def __repr__(self) -> str:
         return f"<built-in function {self.name}>"

@@ -1,6 +1,6 @@
 """Calling a value."""
 
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cuebook.starlark_host.language.builtin import Builtin, Code
@@ -13,7 +13,7 @@ from cuebook.starlark_host.language.values import Callable, Dict, Value, refusal
 if TYPE_CHECKING:
     from cuebook.starlark_host.language.thread import Thread
 
-_by_position = lru_cache(maxsize=32)(CallShape)
+_MOST_REMEMBERED = 8
 
 
 def call(
@@ -30,7 +30,13 @@ def entry(function: Value, count: int) -> Code:
         if function.fewest <= count <= function.most:
             return function.code
     elif type(function) is Builtin:
-        return function.entry(_by_position(count))
+        if (code := function.by_count.get(count)) is None:
+            code = function.entry(CallShape(count))
+            if count <= _MOST_REMEMBERED:
+                function.by_count[count] = code
+        return code
+    if isinstance(function, Callable):
+        return function.call_by_position
     return lambda thread, *args: call(thread, function, args, {})
 
 

@@ -21,6 +21,7 @@ from cuebook.starlark_host.language.source import (
     TEMPORARY_PREFIX,
     THREAD,
     VARIABLE_PREFIX,
+    Source,
     calls_of,
     script_frames,
     variables_in,
@@ -79,12 +80,16 @@ class Thread:
                 del self.meter.threads[self]
         raise error.with_traceback(None)
 
-    def position(self) -> tuple[str, int] | None:
-        """The file and line that this thread is at, if it is in a script."""
-        frame = self._top_frame()
+    def position(self, host_frames: int = 0) -> tuple[str, int] | None:
+        """The file and line that this thread is at, if it is in a script.
+
+        Frames are slow to look at, so say how many, from the caller's on, must be the host's.
+        """
+        frame = self._top_frame(host_frames + 2)
         while frame is not None:
-            if (source := frame.f_globals.get(SOURCE)) is not None:
-                return source.place_of(frame)  # type: ignore[no-any-return]
+            if SOURCE in frame.f_globals:
+                source: Source = frame.f_globals[SOURCE]
+                return source.place_of(frame)
             frame = frame.f_back
         return None
 
@@ -121,10 +126,10 @@ class Thread:
                 if name.startswith((VARIABLE_PREFIX, TEMPORARY_PREFIX)):
                     yield variables[name]
 
-    def _top_frame(self) -> FrameType | None:
+    def _top_frame(self, depth: int = 1) -> FrameType | None:
         if self._greenlet is None:
             return None
-        return sys._getframe(2) if self._greenlet is getcurrent() else self._greenlet.gr_frame
+        return sys._getframe(depth) if self._greenlet is getcurrent() else self._greenlet.gr_frame
 
     def _frames(self) -> list[FrameType]:
         return [f for f in script_frames(self._top_frame()) if f.f_locals[THREAD] is self]

@@ -197,6 +197,9 @@ class Callable(HostValue):
         """Runs on the calling script's greenlet, and may park it."""
         raise NotImplementedError
 
+    def call_by_position(self, thread: "Thread", *args: Value) -> Value:
+        return self.call(thread, args, {})
+
 
 class Elements(HostValue):
     """A view of a string or bytes, such as `"abc".elems()`."""

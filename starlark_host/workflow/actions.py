@@ -24,7 +24,8 @@ class Action(Callable):
 
     def call(self, thread: Thread, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Future:
         fiber = fiber_of(thread, self.name)
-        return self.start(fiber, export_call(thread.meter, self.name, args, kwargs), fiber.place())
+        arguments = export_call(thread.meter, self.name, args, kwargs)
+        return self.start(fiber, arguments, thread.position(2) or fiber.origin)
 
     def start(self, fiber: Fiber, arguments: Packed, place: Place) -> Future:
         raise NotImplementedError

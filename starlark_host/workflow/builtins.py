@@ -53,7 +53,8 @@ def due_after(fiber: Fiber, function: str, timeout: Value) -> int | None:
 @builtin
 def gather(thread: Thread, x: Value, timeout: Value = None, timeout_value: Value = None) -> Value:
     fiber = fiber_of(thread, "gather")
-    return gathering.gather(fiber, x, due_after(fiber, "gather", timeout), timeout_value)
+    due = None if timeout is None else due_after(fiber, "gather", timeout)
+    return gathering.gather(fiber, x, due, timeout_value)
 
 
 @builtin

@@ -5,22 +5,25 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from cuebook.journal.codec import NONE
 from cuebook.journal.errors import EncodingError
 from cuebook.journal.outcomes import Failure
 from cuebook.starlark_host.language import (
     Dict,
     List,
+    StarlarkError,
     Value,
+    decode_value,
     new_dict,
     new_list,
     wrong_argument,
 )
 from cuebook.starlark_host.language.errors import past_limit
-from cuebook.starlark_host.workflow.boundary import receive, result_of
-from cuebook.starlark_host.workflow.channels import Channel
+from cuebook.starlark_host.workflow.boundary import receive
+from cuebook.starlark_host.workflow.channels import WITH_CHANNELS, Channel
 from cuebook.starlark_host.workflow.failures import FutureFailed
 from cuebook.starlark_host.workflow.futures import OPEN, Error, Future
-from cuebook.starlark_host.workflow.scheduler import Fiber
+from cuebook.starlark_host.workflow.scheduler import PACKED_BYTES_PER_STEP, Fiber
 from cuebook.starlark_host.workflow.waits import Awaitable, wait_for, wait_for_all
 
 _WANTED = "a future, a channel, or a list, tuple or dict of them"
@@ -30,7 +33,7 @@ _PENDING = Error(Failure("pending", "Pending", "the wait ran out"))
 def gather(fiber: Fiber, awaited: Value, due: int | None, timeout_value: Value) -> Value:
     if type(awaited) is Future:  # by far the commonest shape
         wait_for(fiber, awaited, due)
-        return _value(fiber, awaited, timeout_value)
+        return _result(fiber, awaited, timeout_value)
     items: list[Awaitable] = []
     shape = _copy_shape(fiber, "gather", awaited, items, 0)
     wait_for_all(fiber, items, due, ends_on_failure=True)
@@ -54,18 +57,35 @@ def raise_first_failure(items: Iterable[Awaitable], remark: str = "") -> None:
 
 
 def _value(fiber: Fiber, item: Awaitable, otherwise: Value) -> Value:
+    if isinstance(item, Future):
+        return _result(fiber, item, otherwise)
     scheduler = fiber.scheduler
-    if isinstance(item, Channel):
-        if (packed := scheduler.inboxes.take(item.id)) is None:
-            return otherwise
-        scheduler.meter.reset_steps()
-        return receive(scheduler.meter, packed)
-    if item.order == OPEN:
+    if (packed := scheduler.inboxes.take(item.id)) is None:
         return otherwise
-    value = result_of(scheduler.meter, item)
-    if item.failure is not None:
-        raise FutureFailed(item, item.failure)
-    return value
+    scheduler.meter.reset_steps()
+    return receive(scheduler.meter, packed)
+
+
+def _result(fiber: Fiber, future: Future, otherwise: Value) -> Value:
+    """A copy of its value. One that Starlark cannot hold fails the future."""
+    if future.order == OPEN:
+        return otherwise
+    meter = fiber.scheduler.meter
+    if future.unread:
+        # Whether a result came before or during the wait for it must not decide the step limit.
+        future.unread = False
+        meter.reset_steps()
+    if future.failure is None:
+        packed = future.value or NONE
+        meter.charge(2 + len(packed) // PACKED_BYTES_PER_STEP)
+        try:
+            return decode_value(packed, meter, WITH_CHANNELS)
+        except (EncodingError, StarlarkError) as error:
+            future.value, future.failure = (
+                None,
+                Failure("failed", "EncodingError", f"result: {error}"),
+            )
+    raise FutureFailed(future, future.failure)
 
 
 def _outcome(fiber: Fiber, item: Awaitable) -> tuple[Value, Error | None]:

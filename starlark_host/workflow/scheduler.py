@@ -11,7 +11,6 @@ Every fiber is switched to from `turn` and switches back there, so none starts o
 
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 from zlib import crc32
 
@@ -114,7 +113,7 @@ class Fiber:
 
     def place(self) -> Place:
         """The line that it is at, or where it was started if no Starlark is running."""
-        return self.thread.position() or self.origin
+        return self.thread.position(2) or self.origin
 
     def emit(self, effect: Effect) -> None:
         self.scheduler.outbox.append(effect)
@@ -172,12 +171,12 @@ class Fiber:
             self._leave()
 
     def resume(self) -> None:
-        job = []
+        job = None
         if (stack := self._greenlet) is None:
             if self._body is None:
                 return
-            stack = self._greenlet = stacks.borrow()
-            job.append(partial(self._body, self))
+            stack, job = stacks.borrow(), [self._body, self]
+            self._greenlet = stack
         stack.parent = getcurrent()
         if stack.switch(job) is FINISHED:
             self.close(finished=True)
@@ -250,13 +249,14 @@ class Scheduler:
                 self.current = fiber = runnable.popleft()
                 fiber.resume()
             self.current = None
-        if not runnable and not self.halted:
-            self.meter.reset_steps()
-            while unstarted and len(effects) < EFFECTS_PER_TURN:
-                effects.append(unstarted.popitem(last=False)[1])
-        if (runnable or unstarted) and not self.halted:
-            self.yielded = True
-            effects.append(Yield())
+        if not self.halted:
+            if not runnable:
+                self.meter.reset_steps()
+                while unstarted and len(effects) < EFFECTS_PER_TURN:
+                    effects.append(unstarted.popitem(False)[1])
+            if runnable or unstarted:
+                self.yielded = True
+                effects.append(Yield())
         self.outbox = []
         return effects
 
@@ -281,9 +281,8 @@ class Scheduler:
         )
 
     def check_room_in_flight(self) -> None:
-        limit = self.meter.limits.memory_bytes
         count = len(self.open) + len(self.fibers) - 1
-        if count and self.bytes_in_flight() > limit:
+        if count and self.bytes_in_flight() > (limit := self.meter.limits.memory_bytes):
             raise past_limit(f"{count:,} futures in flight at once", "memory_bytes", limit)
 
     def track(self, future: Future) -> Future:
@@ -308,13 +307,16 @@ class Scheduler:
         if (future := self.open.pop(resolved.op, None)) is None:
             return
         future.unread = True
-        if resolved.value is not None and not self._has_room_for(len(resolved.value)):
+        size = len(resolved.value or b"")
+        if size < _LARGE_RESULT_BYTES:
+            self.meter.note(size)
+        elif not self._has_room_for(size):
             # The wait goes on as after a success, because the kernel was promised that it would.
             self.settle(future, None, None)
             reason = f"its result was dropped: {self._no_room}"
             future.failure = Failure("failed", "LimitExceeded", reason)
-        else:
-            self.settle(future, resolved.value, resolved.failure)
+            return
+        self.settle(future, resolved.value, resolved.failure)
 
     def settle(self, future: Future, value: Packed | None, failure: Failure | None) -> None:
         self.last_order = future.order = self.last_order + 1
@@ -368,9 +370,6 @@ class Scheduler:
 
     def _has_room_for(self, size: int) -> bool:
         """Results pile up while the script is parked, so they are measured as they come."""
-        if size < _LARGE_RESULT_BYTES:
-            self.meter.note(size)
-            return True
         if self._no_room is None:
             try:
                 self.meter.allocate(size)

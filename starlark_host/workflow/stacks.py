@@ -4,14 +4,13 @@ A greenlet belongs to its thread, and one that is left parked is never collected
 its own spares, and keeps them only while some greenlet of its own is in use.
 """
 
-from collections.abc import Callable
 from threading import local
+from typing import Any
 
 from greenlet import getcurrent, greenlet
 
 _MOST_SPARE = 256
 
-Job = Callable[[], None]
 FINISHED = object()
 """What switching to a greenlet returns once its job is over."""
 
@@ -22,7 +21,7 @@ class Stacks(local):
         self._lent = 0
 
     def borrow(self) -> greenlet:
-        """The first switch to it must give it a `Job`, in a list that it will empty."""
+        """The first switch to it gives it its job: a list of a function and its argument."""
         self._lent += 1
         return self._spare.pop() if self._spare else greenlet(_serve)
 
@@ -41,10 +40,11 @@ class Stacks(local):
 stacks = Stacks()
 
 
-def _serve(jobs: list[Job]) -> None:
+def _serve(job: list[Any]) -> None:
     while True:
-        jobs.pop()()
-        jobs = getcurrent().parent.switch(FINISHED)  # type: ignore[union-attr]
+        job[0](job[1])
+        job.clear()  # The first one is held for as long as the greenlet lives.
+        job = getcurrent().parent.switch(FINISHED)  # type: ignore[union-attr]
 
 
 def _end(stack: greenlet) -> None:
