@@ -88,12 +88,15 @@ def test_another_program_s_lmdb_directory_is_left_alone(tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["data.mdb", "lock.mdb"]
 
 
-def test_a_newer_format_is_refused(tmp_path, monkeypatch):
-    with monkeypatch.context() as newer:
-        newer.setattr(lmdb_backend, "FORMAT", 99)
+@pytest.mark.parametrize(("other", "advice"), [(99, ": upgrade it"), (1, "")])
+def test_another_format_is_refused(tmp_path, monkeypatch, other, advice):
+    with monkeypatch.context() as release:
+        release.setattr(lmdb_backend, "FORMAT", other)
         LmdbBackend(tmp_path).close()
 
-    with pytest.raises(StoreError, match="has format 99"):
+    with pytest.raises(
+        StoreError, match=rf"has format {other}, and this cuebook reads \d+{advice}$"
+    ):
         LmdbBackend(tmp_path)
 
 

@@ -107,3 +107,30 @@ def test_a_path_that_is_or_is_under_a_file_is_refused(tmp_path, inside):
 def test_a_bad_setting_is_refused_where_it_is_made(make, words):
     with pytest.raises(CuebookError, match=words):
         make()
+
+
+def test_text_that_is_not_unicode_is_journaled_and_read_back_whole(open_harness):
+    """`os.listdir` gives such text for a file name that is not UTF-8."""
+    name = b"caf\xe9".decode(errors="surrogateescape")
+    files = Module("files")
+
+    @files.action
+    def read(path):
+        raise OSError(f"cannot read {path}")
+
+    source = """
+load("module:files", "read")
+
+def main(w, path):
+    _, error = try_gather(read(path))
+    sleep(time.hour)
+    return [path, error.message, w.annotations["path"]]
+"""
+    harness = open_harness(modules=[files])
+    harness.system.start_workflow(source, [name], key="run", annotations={"path": name})
+    harness.settle()
+    harness.restart(downtime=3600)
+
+    assert harness.get("run").result(30) == [name, f"cannot read {name}", name]
+    with ActorSystem.connect(harness.path) as client:
+        assert client.get("run").info().annotations == {"path": name}

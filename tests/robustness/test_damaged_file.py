@@ -11,6 +11,7 @@ from cuebook.journal.errors import StoreDamaged, StoreError
 from cuebook.journal.stores import LmdbBackend, Store, lmdb_backend
 from tests.robustness.bit_flips import PAGE, build, parts
 from tests.robustness.processes import run_program
+from tests.support.shop import until
 
 _TRANSACTION_AT = 144
 
@@ -107,6 +108,7 @@ def test_a_file_cut_at_any_page_is_named(tmp_path, rows):
 )
 def test_a_file_that_is_cut_or_deleted_while_open_is_named(tmp_path, rows, harm, words):
     with closing(Store(LmdbBackend(tmp_path))) as store:
+        until(lambda: store.rollback() or store.backend._file._linked_as_of)
         harm(tmp_path / "data.mdb")
 
         with pytest.raises(StoreDamaged, match=f"{words}.* while it was open"):

@@ -48,7 +48,9 @@ def check_at_rest(host, healed):
 
 
 def _check_waiting(host, life, head, healed):
-    check(life.phase == LIVE and head.status() == "RUNNING", f"rule 4: {life} never finishes ending")
+    check(
+        life.phase == LIVE and head.status() == "RUNNING", f"rule 4: {life} never finishes ending"
+    )
     check(life.start.deadline is None, f"rule 3: {life} outlived its deadline")
     check(head.waiting_for(), f"{life} cannot say what it waits for")
     for number, op in life.ops.items():

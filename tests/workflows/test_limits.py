@@ -126,3 +126,21 @@ def test_a_huge_print_or_failure_is_cut_short(flows):
     failure = flows.failure('print("x" * 1000000)\nsleep(SECOND)\nfail("y" * 1000000)')
     assert flows.effects("Print")[0]["text"].endswith("x... (1,000,000 characters)")
     assert len(str(failure)) < 20_000
+
+
+def test_measuring_a_large_run_is_spread_over_turns_that_replay_repeats(open_flows):
+    def turns_and_result(memory_bytes):
+        flows.harness.restart(limits=Limits(memory_bytes=memory_bytes))
+        run = flows.system.start_workflow(script(body))
+        flows.harness.settle()
+        turns = len(run.history())
+        flows.harness.restart(downtime=1)
+        return turns, flows.system.get(run.key).result(30)
+
+    flows = open_flows()
+    body = 'held = [0] * 400000\n"x" * 3000000\n"x" * 3000000\n"x" * 3000000\n"x" * 3000000'
+    body += "\nsleep(SECOND)\nreturn len(held)"
+    unmeasured, measured = turns_and_result(1 << 30), turns_and_result(14 << 20)
+
+    assert unmeasured[1] == measured[1] == 400_000
+    assert measured[0] > unmeasured[0] + 20
