@@ -68,6 +68,11 @@ class ActionContext:
         return self.flight.cancelled
 
 
+def is_in_tree(flight: Flight, root: int, placement: int) -> bool:
+    """Then the tree cannot settle until the action has returned. Ids repeat across shards."""
+    return flight.root == root and flight.head.placement == placement
+
+
 running_action: ContextVar[ActionContext | None] = ContextVar("cuebook action", default=None)
 
 

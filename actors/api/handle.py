@@ -6,7 +6,7 @@ from typing import Any, Literal, NoReturn, overload
 
 import pykka
 
-from cuebook.actors.actions.context import running_action
+from cuebook.actors.actions.context import is_in_tree, running_action
 from cuebook.actors.api import sending
 from cuebook.actors.api.asking import Address, StatusFilter, accepted, outcome, statuses_from
 from cuebook.actors.api.errors import ActorCancelled, ActorFailed, DeadlineExceeded, WouldDeadlock
@@ -129,11 +129,7 @@ class Handle(pykka.ActorRef[Resident]):
             raise bad_argument("wait", wait, '"handled" or "durable"')
         settle = wait == "handled"
         if settle and (action := running_action.get()) is not None and action.flight.step:
-            # Its own tree cannot handle the event until this very action has returned.
-            settle = (action.flight.root, action.flight.head.placement) != (
-                self._root,
-                self._address.placement,
-            )
+            settle = not is_in_tree(action.flight, self._root, self._address.placement)
         request = requests.Send(self._id, sending.signal_from(self._address.link, event), settle)
         return self._wait(request, _handled if settle else _queued, timeout, block)
 

@@ -8,7 +8,7 @@ from weakref import finalize, ref
 
 from msgspec.structs import replace
 
-from cuebook.actors.actions.context import running_action
+from cuebook.actors.actions.context import is_in_tree, running_action
 from cuebook.actors.api import sending
 from cuebook.actors.api.asking import Address, accepted
 from cuebook.actors.api.execution import Execution, execution_from, replayed_state
@@ -253,10 +253,8 @@ class DurableRunner:
 
 
 def _can_wait_for(summary: Summary) -> bool:
-    """An action cannot wait for its own tree to settle, since the tree waits for the action."""
     action = running_action.get()
-    own = action and (action.flight.root, action.flight.head.placement)
-    return own != (summary.root, summary.placement)
+    return action is None or not is_in_tree(action.flight, summary.root, summary.placement)
 
 
 def _begins_alike(text: str, recorded: str) -> bool:
