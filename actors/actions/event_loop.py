@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import copy_context
+from functools import partial
 from threading import Thread
 from typing import Any
 
 from cuebook.actors.actions.invocation import Invocation
+from cuebook.actors.doorbell import Doorbell
 from cuebook.actors.kernel.mail import Attempted
 from cuebook.actors.kernel.ports import Flight
 
@@ -16,6 +18,7 @@ class ActionLoop:
     def __init__(self, land: Callable[[Flight, Attempted], None]) -> None:
         self._land = land
         self._loop = asyncio.new_event_loop()
+        self._doorbell = Doorbell(self._loop)
         self._tasks: set[asyncio.Task[None]] = set()  # The loop holds them only weakly.
         self._closing = asyncio.Event()
         Thread(target=self._serve, name="cuebook-async-actions", daemon=True).start()
@@ -28,8 +31,7 @@ class ActionLoop:
         self._soon(self._closing.set)
 
     def _soon(self, callback: Callable[..., object], *args: object) -> None:
-        with suppress(RuntimeError):  # The loop has closed, with its system.
-            self._loop.call_soon_threadsafe(callback, *args, context=copy_context())
+        self._doorbell.call_soon(partial(copy_context().run, callback, *args))
 
     def _serve(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:

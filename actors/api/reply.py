@@ -4,20 +4,26 @@ import os
 import sys
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import lru_cache, partial
 from threading import Lock
 from time import monotonic
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pykka
 
 from cuebook.actors.api.errors import WaitTimeout, WouldDeadlock
+from cuebook.actors.doorbell import Doorbell
 from cuebook.actors.kernel.errors import SystemClosed
 from cuebook.actors.kernel.shard_actor import this_thread
+
+if TYPE_CHECKING:
+    from asyncio import Future
 
 T = TypeVar("T")
 
 _NOTHING_SPECIAL = nullcontext()
 _FOREVER_S = 1e9
+_doorbell = lru_cache(maxsize=8)(Doorbell)
 
 
 class _Raised(NamedTuple):
@@ -85,27 +91,24 @@ class Reply(pykka.Future[T]):
         return self._outcome()
 
     def __await__(self) -> Generator[Any, None, T]:
-        return self._awaited().__await__()
-
-    __iter__ = __await__
-
-    async def _awaited(self) -> T:
         import asyncio  # slow to import, and already loaded if anything is awaiting
 
         if self._get_hook is not None:  # made by `map`, `join` and the like
-            return await asyncio.to_thread(self.get)
+            return (yield from asyncio.to_thread(self.get).__await__())
         if not self._outcomes:
-            loop, answered = asyncio.get_running_loop(), asyncio.Event()
-
-            def wake() -> None:
-                with suppress(RuntimeError):  # The loop has closed.
-                    loop.call_soon_threadsafe(answered.set)
-
-            self.when_done(wake)
-            with self._waiting(), suppress(TimeoutError):
-                async with asyncio.timeout(None if self._deadline is None else self._time_left()):
-                    await answered.wait()
+            loop = asyncio.get_running_loop()
+            wake = partial(_finish, answered := loop.create_future())
+            with self._waiting():
+                self.when_done(partial(_doorbell(loop).call_soon, wake))
+                alarm = None if self._deadline is None else loop.call_later(self._time_left(), wake)
+                try:
+                    yield from answered
+                finally:
+                    if alarm is not None:
+                        alarm.cancel()
         return self._outcome()
+
+    __iter__ = __await__
 
     def _waiting(self) -> AbstractContextManager[None]:
         if os.getpid() != self._process:
@@ -133,6 +136,11 @@ class Reply(pykka.Future[T]):
             except IndexError:  # Another thread took it.
                 return
             waker()
+
+
+def _finish(future: "Future[None]") -> None:
+    if not future.done():
+        future.set_result(None)
 
 
 def _ran_out(timeout_s: float | None) -> WaitTimeout:
