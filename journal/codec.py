@@ -8,7 +8,7 @@ Encoding first lowers the value in Python. That walk counts size and depth as it
 or a list that doubles sixty times is refused after little work, with the path to the culprit.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -56,9 +56,10 @@ _MICROSECOND = timedelta(microseconds=1)
     _UUID,
 ) = _TAGS = [Ext(code, b"") for code in range(13)]
 
-_LEAST_INT, _GREATEST_INT = -(1 << 63), (1 << 64) - 1
-_STORABLE = frozenset(
-    {type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset}
+_LEAST, _GREATEST = -(1 << 63), (1 << 64) - 1
+_SMALL = frozenset({type(None), bool, float})
+_STORABLE = _SMALL.union(
+    {int, str, bytes, list, tuple, dict, set, frozenset}
     | {Pairs, OrderedSet, Sensitive, Channel, Instant, Span}
     | {datetime, timedelta, date, Decimal, UUID}
 )
@@ -78,11 +79,15 @@ def encode(
     `adapt` turns an object of a type unknown here into a known one, shallowly, or raises
     `TypeError` with the reason. `seal` encrypts a new `Sensitive`. `channels` admits `Channel`.
     """
+    lowering = _Lowering(limits, adapt, seal, channels)
     try:
-        data = pack(_Lowering(limits, adapt, seal, channels).lower(value, 0))
+        lowered = lowering.lower(value, 0)
     except _Refusal as refusal:
         raise refusal.explain(name, limits) from None
-    if len(data) > limits.value_bytes:
+    # Packing finds the exact size, but would copy a long text for each time that it is held.
+    if lowering.size > 2 * limits.value_bytes:
+        raise over_limit(name, lowering.size, "value_bytes", limits.value_bytes)
+    if len(data := pack(lowered)) > limits.value_bytes:
         raise over_limit(name, len(data), "value_bytes", limits.value_bytes)
     return data
 
@@ -134,29 +139,32 @@ class _Lowering:
         origin = value
         if (kind := type(value)) not in _STORABLE:
             kind = type(value := self._adapted(value))
-        if kind is list:
-            return self._sequence(origin, [], value, depth)
         if kind is dict:
-            is_empty = not value and depth < self.limits.nesting
-            return value if is_empty else self._mapping(origin, value.items(), depth)
+            return self._mapping(origin, value.items(), depth + 1)
+        if kind is list:
+            return self._sequence(origin, [], value, depth + 1)
+        if self.size > self.limits.value_bytes:
+            raise self._too_much()
         if kind is str or kind is bytes:
             self.size += len(value)
             return value
-        if kind is int and not _LEAST_INT <= value <= _GREATEST_INT:
+        if kind is int and not _LEAST <= value <= _GREATEST:
             self.size += (length := value.bit_length() // 8 + 1)
             return [_BIG_INT, value.to_bytes(length, signed=True)]
-        if kind is int or kind is bool or value is None or kind is float:
+        if kind is int or kind in _SMALL:
             return value
         if kind is tuple:
-            return self._sequence(origin, [_TUPLE], value, depth)
+            return self._sequence(origin, [_TUPLE], value, depth + 1)
         if kind is Pairs:
-            return self._mapping(origin, value.items, depth)
+            return self._mapping(origin, value.items, depth + 1)
         if kind is OrderedSet:
-            return self._sequence(origin, [_SET], value.items, depth)
+            return self._sequence(origin, [_SET], value.items, depth + 1)
         if kind is set or kind is frozenset:
+            items = self._sequence(origin, [], value, depth + 1)
+            if self.size > self.limits.value_bytes:
+                raise self._too_much()
             # Sorted, so that the bytes do not depend on the process's hash seed.
-            items = sorted(self._sequence(origin, [], value, depth), key=pack)
-            return [_SET if kind is set else _FROZENSET, *items]
+            return [_SET if kind is set else _FROZENSET, *sorted(items, key=pack)]
         return self._scalar(value, depth)
 
     def _adapted(self, value: object) -> Any:
@@ -168,50 +176,54 @@ class _Lowering:
             raise _Refusal(f"a value of type {type(adapted).__name__} cannot be stored")
         return adapted
 
+    # The two loops below pass over the commonest items without a call.
+
     def _sequence(
-        self, origin: object, lowered: list[object], items: Iterable[Any], depth: int
+        self, origin: object, lowered: list[object], items: Collection[Any], depth: int
     ) -> list[object]:
-        if depth >= self.limits.nesting:
-            raise _Refusal
-        tags, most = len(lowered), self.limits.value_bytes
+        self.size += len(items)
+        if depth > self.limits.nesting or self.size > self.limits.value_bytes:
+            raise self._too_much()
+        tags, text_size = len(lowered), 0
         try:
             for item in items:
-                if type(item) is str:
-                    self.size += len(item)
-                elif type(item) is not int or not _LEAST_INT <= item <= _GREATEST_INT:
-                    item = self.lower(item, depth + 1)
+                if (kind := type(item)) is str:
+                    text_size += len(item)
+                elif kind not in _SMALL and not (kind is int and _LEAST <= item <= _GREATEST):
+                    item = self.lower(item, depth)
                 lowered.append(item)
-                self.size += 1
-                if self.size > most:
-                    raise _Refusal(size=self.size)
         except _Refusal as refusal:
             refusal.steps.append((origin, len(lowered) - tags))
             raise
+        self.size += text_size
         return lowered
 
-    def _mapping(self, origin: object, items: Iterable[tuple[Any, Any]], depth: int) -> object:
-        if depth >= self.limits.nesting:
-            raise _Refusal
+    def _mapping(self, origin: object, items: Collection[tuple[Any, Any]], depth: int) -> object:
+        self.size += len(items)
+        if depth > self.limits.nesting or self.size > self.limits.value_bytes:
+            raise self._too_much()
         by_text: dict[str, object] = {}
         pairs: list[object] = []  # from the first key that is no string
-        most, key = self.limits.value_bytes, None
+        key, text_size = None, 0
         try:
             for key, item in items:
-                if type(key) is not str or pairs:
-                    pairs += self.lower(key, depth + 1), self.lower(item, depth + 1)
-                    self.size += 2
-                elif type(item) is str:
+                if (kind := type(item)) is str:
+                    text_size += len(item)
+                elif kind not in _SMALL and not (kind is int and _LEAST <= item <= _GREATEST):
+                    item = self.lower(item, depth)
+                if type(key) is str and not pairs:
                     by_text[key] = item
-                    self.size += len(key) + len(item) + 2
+                    text_size += len(key)
                 else:
-                    by_text[key] = self.lower(item, depth + 1)
-                    self.size += len(key) + 2
-                if self.size > most:
-                    raise _Refusal(size=self.size)
+                    pairs += self.lower(key, depth), item
         except _Refusal as refusal:
             refusal.steps.append((origin, key))
             raise
+        self.size += text_size
         return [_PAIRS, *chain.from_iterable(by_text.items()), *pairs] if pairs else by_text
+
+    def _too_much(self) -> _Refusal:
+        return _Refusal(size=self.size if self.size > self.limits.value_bytes else 0)
 
     def _scalar(self, value: Any, depth: int) -> list[object]:
         kind = type(value)

@@ -1,6 +1,6 @@
 """The values that cross a boundary and that Python has no type for."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -67,10 +67,10 @@ class Span(NamedTuple):
 class OrderedSet(NamedTuple):
     """A set whose order is kept. Python reads it as a `set`."""
 
-    items: Iterable[object]
+    items: Collection[object]
 
 
 class Pairs(NamedTuple):
     """A dict whose keys Python might confuse, such as `True` and `1`."""
 
-    items: Iterable[tuple[object, object]]
+    items: Collection[tuple[object, object]]

@@ -181,10 +181,16 @@ class ChartInvocation(Invocation):
         if packed == self._before:
             return {"set": {}, "unset": []}
         before, after, limits = decode(self._before), decode(packed), self._boundary.limits
-        # Compared as bytes, since `1 == 1.0 == True`.
         changed = {
             key: value
             for key, value in after.items()
-            if key not in before or encode(value, "", limits) != encode(before[key], "", limits)
+            if key not in before or not _is_same(value, before[key], limits)
         }
         return {"set": changed, "unset": [key for key in before if key not in after]}
+
+
+def _is_same(one: object, other: object, limits: Limits) -> bool:
+    """As stored, where `1`, `1.0` and `True` all differ."""
+    if type(one) is str or type(one) is int:
+        return type(other) is type(one) and one == other
+    return encode(one, "", limits) == encode(other, "", limits)

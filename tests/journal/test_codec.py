@@ -83,6 +83,24 @@ def test_a_value_that_doubles_sixty_times_is_refused_without_being_expanded():
         encode(value)
 
 
+@pytest.mark.parametrize(
+    "large", ["x" * (1 << 22), bytes(1 << 22), 1 << (1 << 24)], ids=["str", "bytes", "int"]
+)
+@pytest.mark.parametrize(
+    "hold",
+    [list, lambda many: {"k": tuple(many)}, lambda many: dict(enumerate(many))],
+    ids=["list", "tuple", "dict"],
+)
+def test_one_large_item_held_many_times_is_refused_without_being_copied(large, hold):
+    with pytest.raises(LimitExceeded, match="value_bytes limit"):
+        encode(hold([large] * 100_000))
+
+
+def test_a_set_is_not_sorted_once_it_is_too_large():
+    with pytest.raises(LimitExceeded, match="value_bytes limit"):
+        encode({("x" * (1 << 22),) * 100_000})
+
+
 def test_the_size_limit_names_the_size():
     with pytest.raises(LimitExceeded, match="result is too large: 103 is over the value_bytes"):
         encode("x" * 101, "result", Limits(value_bytes=100))
