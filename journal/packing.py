@@ -22,7 +22,10 @@ class Record(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Mutable(Struct, eq=False, gc=False):
-    """Working state that is as quick to make as a record, and as hidden from the collector."""
+    """Working state that is as quick to make as a record, and as hidden from the collector.
+
+    Each gets its own copy of a default that is an empty list, dict or set. Setting a field is slow.
+    """
 
 
 _encode = Encoder().encode

@@ -98,7 +98,7 @@ class Runner:
         except BaseException as error:  # A `SystemExit` would stop every pykka actor there is.
             self._land(flight, invocation.raised(error))
             return
-        if isinstance(value, Awaitable):
+        if issubclass(type(value), Awaitable):  # `isinstance` would run a proxy's own code.
             self._event_loop().finish(flight, invocation, value)
         else:
             self._land(flight, invocation.returned(value))

@@ -128,8 +128,7 @@ class Owner:
             raise SystemClosed("the system was opened before this process forked: connect to it")
         if type(request) is Launch:
             request = self.prepare(request)
-        self._thread.wait_for_room(requests.payload_bytes(request))
-        self._thread.submit(request, reply)
+        self._thread.submit_in_turn(request, reply)
 
     def call(self, request: object) -> Any:
         reply = Reply[Any]()

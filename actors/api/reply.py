@@ -64,7 +64,7 @@ class Reply(pykka.Future[T]):
         self.set(_Raised((exc_info or sys.exc_info())[1]))
 
     def set_get_hook(self, func: Any) -> None:
-        super().__init__()
+        super().__init__()  # All that pykka's own state is for.
         super().set_get_hook(func)
 
     def when_done(self, waker: Callable[[], object]) -> None:

@@ -36,10 +36,10 @@ class Post:
     def __init__(self, shard: "Shard") -> None:
         self._shard = shard
         self._tickets = shard.tickets
-        # All by root. A lane's oldest mail is in the store, and the rest is this commit's.
+        # All by root. A lane orders the mail that is in its actors' inboxes.
         self._lanes: dict[int, deque[Mail]] = {}
-        self._rows: dict[int, deque[bytes]] = {}
-        self._grown: dict[int, deque[Mail]] = {}
+        self._rows: dict[int, deque[bytes]] = {}  # a key for each mail at the front, once saved
+        self._grown: dict[int, deque[Mail]] = {}  # those with mail behind that
         self._ready: deque[int] = deque()
         self._next_row = 0
         self.work = 0

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from itertools import islice
+from operator import attrgetter
 from queue import Empty, SimpleQueue
 from threading import Lock, get_ident, local
 from time import monotonic, sleep, thread_time
@@ -13,6 +14,7 @@ from msgspec import Struct
 
 from cuebook.actors.kernel.errors import SystemClosed
 from cuebook.actors.kernel.ports import ReplyTo, fail
+from cuebook.actors.kernel.requests import payload_bytes
 from cuebook.actors.kernel.shard import Shard
 from cuebook.actors.kernel.switching import Switching
 from cuebook.journal.errors import StoreError
@@ -37,6 +39,8 @@ this_thread = _ThisThread()
 class Letter(Struct):
     message: Any
     reply_to: ReplyTo | None
+    weight: int = 0
+    """What a caller's request counts for, in bytes, while it is queued."""
 
 
 class Close(NamedTuple):
@@ -57,7 +61,7 @@ class ShardActor(pykka.ThreadingActor):
         super().__init__()
         self._running = Lock()
         self._running.acquire()
-        self._queued_bytes = 0  # since the shard last caught up; a lost update does no harm
+        self._queued_bytes = 0  # Callers add to it, and the shard counts afresh when it is high.
         self._last_step_s = 0.0
         self._switching = Switching()
         self._thread_id: int | None = None
@@ -72,18 +76,20 @@ class ShardActor(pykka.ThreadingActor):
         self._shard, self._on_closing, self._on_closed = shard, on_closing, on_closed
         self._start_actor_loop()
 
-    def submit(self, request: object, reply_to: ReplyTo | None = None) -> None:
-        self.actor_inbox.put(Letter(request, reply_to))
+    def submit(self, request: object, reply_to: ReplyTo | None = None, weight: int = 0) -> None:
+        self.actor_inbox.put(Letter(request, reply_to, weight))
         if self.actor_stopped.is_set():
             self._refuse_the_rest()
 
-    def wait_for_room(self, size: int) -> None:
+    def submit_in_turn(self, request: object, reply_to: ReplyTo) -> None:
         """Slow a caller that submits faster than the shard commits."""
         while self._queued_bytes >= _MOST_QUEUED_BYTES:
             if self.actor_stopped.is_set() or self.is_current():
                 break
             sleep(_LOOK_FOR_ROOM_S)
-        self._queued_bytes += size + _BYTES_PER_REQUEST
+        weight = payload_bytes(request) + _BYTES_PER_REQUEST
+        self._queued_bytes += weight
+        self.submit(request, reply_to, weight)
 
     def wait_until_closed(self) -> None:
         with self._running:
@@ -123,8 +129,8 @@ class ShardActor(pykka.ThreadingActor):
             self._shard.step()
             self._last_step_s = monotonic() - began
             self._switching.after_step(self._last_step_s, thread_time() - worked_s)
-            if not self._shard.desk.intake:
-                self._queued_bytes = 0
+            if self._queued_bytes > _MOST_QUEUED_BYTES // 2:
+                self._queued_bytes = sum(map(attrgetter("weight"), self._shard.desk.intake))
         return close
 
     def _let_actions_land(self, deadline: float) -> None:

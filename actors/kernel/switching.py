@@ -10,7 +10,7 @@ from math import isclose
 from time import monotonic, sleep
 
 _PYTHONS_INTERVAL_S = 0.005
-_SHORT_INTERVAL_S = 0.0002
+_SHORT_INTERVAL_S = 0.000213  # An application's own choice is unlikely to be mistaken for it.
 _SHORTENED_FOR_S = 2.0
 # A step that mostly works would gain nothing, and lose by more switches.
 _WAIT_PER_WORK = 3

@@ -18,7 +18,10 @@ from cuebook.dsl.chart.data import Event
 from cuebook.journal.packing import Mutable
 
 _UNUSED: Any = OrderedDict()
-"""Most executions never hold an event, so they share this until they do. It stays empty."""
+"""Most executions never hold an event, so they share this until they do. It stays empty.
+
+msgspec would copy a plain dict for each of them.
+"""
 
 
 class Held(NamedTuple):

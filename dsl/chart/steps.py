@@ -167,7 +167,7 @@ class Stepper:
                 yield from self._call(state.on_exit, None, exits=True)
             self._leave(state)
             if len(state.lineage) <= 2:
-                root, execution.active = execution.active, state
+                root, execution.active = execution.scope.root, state
                 if execution.is_child and root.on_exit is not None:
                     yield from self._call(root.on_exit, None, exits=True)
                 execution.status = DONE

@@ -27,9 +27,10 @@ _FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 class DataFile:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._folder = os.open(directory, os.O_RDONLY)
+        path = (directory / DATA_FILE).resolve()
+        self._name, self._folder = path.name, os.open(path.parent, os.O_RDONLY)
         try:
-            self._descriptor = os.open(directory / DATA_FILE, os.O_RDONLY)
+            self._descriptor = os.open(path, os.O_RDONLY)
         except OSError:
             os.close(self._folder)
             raise
@@ -40,7 +41,7 @@ class DataFile:
         """Raise if it has been deleted or cut since the last look. LMDB only makes it longer."""
         size = os.lseek(self._descriptor, 0, os.SEEK_END)
         if (is_gone := self._is_unlinked()) or size < self.size:
-            harm = "deleted or replaced" if is_gone else "cut short"
+            harm = "deleted, moved or replaced" if is_gone else "cut short"
             raise damage(self._directory, f"{DATA_FILE} was {harm} while it was open")
         self.size = size
 
@@ -78,7 +79,7 @@ class DataFile:
         os.close(self._folder)
 
     def _is_unlinked(self) -> bool:
-        """The file is asked only if its directory has changed.
+        """Whether its name leads elsewhere. The file is asked only if its directory has changed.
 
         Once a file's times have been read, Linux updates them on the next write, which makes a
         commit a fifth slower.
@@ -89,7 +90,11 @@ class DataFile:
         # A second change within one tick of the file system's clock would not show.
         tick_ns = _FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS
         is_settled = time_ns() - changed > tick_ns
-        if not os.fstat(self._descriptor).st_nlink:
+        try:
+            named = os.stat(self._name, dir_fd=self._folder)
+        except FileNotFoundError:
+            return True
+        if not os.path.samestat(named, os.fstat(self._descriptor)):
             return True
         self._linked_as_of = changed if is_settled else None
         return False

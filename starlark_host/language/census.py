@@ -6,7 +6,7 @@ containers belong to their module, which paid for them.
 """
 
 from collections.abc import Callable, Collection, Iterable
-from itertools import islice
+from random import Random
 from typing import Any, Final
 
 from cuebook.starlark_host.language.values import (
@@ -30,7 +30,7 @@ TEXT_BYTES: Final = 40
 CONTAINER_BYTES: Final = 96
 
 _SHARED_FROM_BYTES = 64
-_SAMPLED = 512
+_SAMPLED = 256
 _VISITS_PER_TURN = 16_384  # Changing it breaks stored histories.
 
 
@@ -48,17 +48,19 @@ def measure(
 ) -> tuple[int, int]:
     """The bytes that `roots` reach and the values visited, stopping once past `enough` bytes.
 
-    `roughly` lets an even sample of a long container stand for all of it. `give_way` is called now
+    `roughly` lets a sample of a long container stand for all of it. `give_way` is called now
     and then, and must leave the containers as they are.
     """
-    total = visited = 0
+    total, visited = 0.0, 0
     seen: set[int] = set()
     pending: list[Collection[Any]] = [list(roots)]
-    weights = [1]
+    weights = [1.0]
     while pending and total <= enough:
         values, weight, size = pending.pop(), weights.pop(), 0
-        stride = len(values) // _SAMPLED + 1 if roughly else 1
-        for value in values if stride == 1 else islice(values, 0, None, stride):
+        if roughly and visited and len(values) > 2 * _SAMPLED:
+            weight *= len(values) / _SAMPLED
+            values = Random(len(values)).sample(list(values), _SAMPLED)
+        for value in values:
             visited += 1
             if not visited % _VISITS_PER_TURN and give_way is not None:
                 give_way()
@@ -74,10 +76,10 @@ def measure(
                     pending.append(value)
                 else:
                     size += _own_size(value, pending)
-        total += size * weight * stride
+        total += size * weight
         if len(pending) > len(weights):
-            weights += [weight * stride] * (len(pending) - len(weights))
-    return total, visited
+            weights += [weight] * (len(pending) - len(weights))
+    return int(total), visited
 
 
 def _own_size(value: Value, pending: list[Collection[Any]]) -> int:

@@ -31,6 +31,7 @@ CHARS_PER_STEP: Final = 128
 
 _LEASE_STEPS = 4096
 _STALE_ESTIMATE_BYTES = 64 * 1024
+_LARGE_BYTES = 16 * 1024
 
 
 class Meter:
@@ -51,8 +52,10 @@ class Meter:
         "_census_at",
         "_estimate",
         "_estimated_at",
+        "_large_bytes",
         "_lease_end",
         "_limit_at",
+        "_missed_bytes",
         "_turn_at",
         "fuel",
         "limits",
@@ -89,6 +92,7 @@ class Meter:
         # And each of these is a value of `_allocated`, which only grows.
         self._census_at = limits.memory_bytes
         self._allocated = self._estimated_at = self._estimate = 0
+        self._large_bytes = self._missed_bytes = 0  # for `held_bytes`
 
     @property
     def steps(self) -> int:
@@ -115,11 +119,15 @@ class Meter:
         if self._allocated > self._census_at:
             self._take_census(size)
         if size >= BYTES_PER_STEP:
+            if size >= _LARGE_BYTES:
+                self._large_bytes += size
             self.charge(size // BYTES_PER_STEP)
 
     def note(self, size: int) -> None:
         """Record that at most `size` bytes were made. It never fails, and calls no hook."""
         self._allocated += size
+        if size >= _LARGE_BYTES:
+            self._large_bytes += size
 
     def refuel(self) -> None:
         """Check the limits, let the host end the turn, and take the next lease."""
@@ -140,9 +148,13 @@ class Meter:
         """Roughly what the run's values take. Asking is cheap, and changes nothing it can see."""
         allocated = self._allocated + (self.steps - self._allowed_until) * SHORT
         if allocated - self._estimated_at > max(_STALE_ESTIMATE_BYTES, 4 * self._estimate):
-            size, _ = measure(self._reachable(), self.limits.memory_bytes, roughly=True)
-            self._estimate = size
-            self._estimated_at = allocated
+            limit = self.limits.memory_bytes
+            sampled, _ = measure(self._reachable(), limit, roughly=True)
+            # A sample can miss a few large values, so look at everything if they could matter.
+            if self._large_bytes > sampled + self._missed_bytes:
+                self._missed_bytes = max(measure(self._reachable(), limit)[0] - sampled, 0)
+                self._large_bytes = 0
+            self._estimate, self._estimated_at = sampled + self._missed_bytes, allocated
         return self._estimate
 
     def _add_allowance(self) -> None:

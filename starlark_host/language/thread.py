@@ -85,7 +85,7 @@ class Thread:
 
         Frames are slow to look at, so say how many, from the caller's on, must be the host's.
         """
-        frame = self._top_frame(host_frames + 2)
+        frame = self._top_frame(2 + host_frames)  # past that function and this
         while frame is not None:
             if SOURCE in frame.f_globals:
                 source: Source = frame.f_globals[SOURCE]

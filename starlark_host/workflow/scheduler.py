@@ -112,8 +112,8 @@ class Fiber:
         self._greenlet: greenlet | None = None
 
     def place(self) -> Place:
-        """The line that it is at, or where it was started if no Starlark is running."""
-        return self.thread.position(2) or self.origin
+        """For a builtin: the line that it is at, or its origin if no Starlark is running."""
+        return self.thread.position(host_frames=2) or self.origin
 
     def emit(self, effect: Effect) -> None:
         self.scheduler.outbox.append(effect)
@@ -390,12 +390,13 @@ class Scheduler:
 
     def _roots(self) -> Iterator[Value]:
         yield from self.kept
-        yield from (call.args for call in self.unstarted.values())
+        # What can be very long is one root, since only what is inside a root is ever sampled.
+        yield tuple([call.args for call in self.unstarted.values()])
         for fiber in self.fibers:
             yield fiber.holds
             yield from fiber.thread.scratch
             yield from (future for future in fiber.unwaited if future.failure is not None)
             if fiber.wait is not None:
-                yield from fiber.wait.items
+                yield tuple(fiber.wait.items)
             if fiber.selector is not None and fiber.selector is not fiber.wait:
                 fiber.selector.forget_list()  # or it would keep results that nothing counts

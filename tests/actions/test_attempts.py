@@ -1,6 +1,7 @@
 """Retries, timeouts and parking, across restarts."""
 
 import sys
+import weakref
 
 import pytest
 
@@ -223,3 +224,11 @@ def test_a_missing_action_leaves_its_workflow_waiting_with_the_reason(open_harne
 def test_current_action_outside_an_action_says_so():
     with pytest.raises(CuebookError, match="outside an action"):
         current_action()
+
+
+def test_an_action_that_returns_a_dead_proxy_fails_its_workflow(open_harness):
+    bank = Module("bank")
+    bank.action(lambda: weakref.proxy(Module("gone")), name="charge")
+
+    with pytest.raises(ActorFailed, match="cannot be stored"):
+        open_harness(modules=[bank]).system.start_workflow(CALL).result(30)

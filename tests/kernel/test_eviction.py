@@ -68,3 +68,20 @@ def main(w, inbox):
         sent.get()
 
     assert harness.get("run").result(30) == list(range(20))
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        '["x" * 4000000] + list(range(5000))',
+        'list(range(5000)) + ["x" * 4000000]',
+        '[n if n % 2 == 0 else str(n) + "x" * 4000 for n in range(2000)]',
+    ],
+)
+def test_what_a_long_list_holds_counts_against_the_budget(open_harness, held):
+    harness = open_harness(limits=Limits(resident_bytes=16 << 20))
+    for _ in range(12):
+        harness.system.start_workflow(f"def main(w):\n    held = {held}\n    sleep(time.hour)")
+    harness.settle()
+
+    assert harness.system.stats().resident <= 5

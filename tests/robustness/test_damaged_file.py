@@ -104,12 +104,21 @@ def test_a_file_cut_at_any_page_is_named(tmp_path, rows):
 
 
 @pytest.mark.parametrize(
-    ("harm", "words"), [(lambda data: os.truncate(data, PAGE), "cut short"), (os.unlink, "deleted")]
+    ("harm", "words"),
+    [
+        (lambda data: os.truncate(data, PAGE), "cut short"),
+        (os.unlink, "deleted"),
+        (lambda data: data.rename(data.with_name("trash")), "moved"),
+    ],
 )
-def test_a_file_that_is_cut_or_deleted_while_open_is_named(tmp_path, rows, harm, words):
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_file_that_is_cut_or_deleted_while_open_is_named(tmp_path, rows, harm, words, is_linked):
+    if is_linked:
+        (tmp_path / "elsewhere").mkdir()
+        (tmp_path / "data.mdb").symlink_to((tmp_path / "data.mdb").rename(tmp_path / "elsewhere/d"))
     with closing(Store(LmdbBackend(tmp_path))) as store:
         until(lambda: store.rollback() or store.backend._file._linked_as_of)
-        harm(tmp_path / "data.mdb")
+        harm((tmp_path / "data.mdb").resolve())
 
         with pytest.raises(StoreDamaged, match=f"{words}.* while it was open"):
             store.scan(b"k", 10)

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from cuebook.actors import Channel
-from cuebook.actors.kernel import shard_actor
+from cuebook.actors.kernel import shard, shard_actor
 from cuebook.journal.stores import LmdbBackend
 from tests.robustness.processes import call_elsewhere
 from tests.robustness.refusals import refuse_all
@@ -15,9 +15,30 @@ def main(w, inbox, count):
     return [len(gather(inbox)) for _ in range(count)]
 """
 
+ENDLESS = """
+load("module:probe", "note")
+
+def main(w):
+    for _ in range(1 << 60):
+        gather(note())
+"""
+
 
 def test_each_limit_refuses_under_a_cap_on_memory_and_time(tmp_path):
     call_elsewhere(refuse_all, tmp_path, **SOONER_REACHED)
+
+
+def test_a_caller_is_not_held_back_by_the_results_of_actions(open_harness, probe, monkeypatch):
+    monkeypatch.setattr(shard_actor, "_MOST_QUEUED_BYTES", 64 << 10)
+    monkeypatch.setattr(shard, "_INTAKE", 4)
+    system = open_harness(modules=[probe.module]).system
+    runs = [system.start_workflow(ENDLESS) for _ in range(40)]
+    answered = []
+    caller = threading.Thread(target=lambda: answered.extend(run.info() for run in runs * 2))
+    caller.start()
+    caller.join(PATIENCE_S)
+
+    assert len(answered) == 80
 
 
 @pytest.mark.parametrize(("size", "most"), [(0, 1024), (1 << 20, 4)])
@@ -46,5 +67,5 @@ def test_a_caller_is_held_back_while_the_disk_is_slow(open_harness, monkeypatch,
     let_in = len(sent)
     disk_is_back.set()
 
-    assert most - 2 <= let_in <= most
+    assert 0.99 * most <= let_in <= most  # The first few calls may still be counted.
     assert run.result(PATIENCE_S) == [0] + [size] * count
