@@ -80,12 +80,16 @@ class Signature:
         return self.bind(fallbacks, range(shape.positional), keywords)[0]
 
     def fits(self, defaults: Sequence[Value], shape: CallShape) -> bool:
-        """Whether a call of this shape binds, and Python can be left to bind it."""
+        """Whether a call of this shape binds, and Python can be left to bind it.
+
+        The compiler asks this of every call, so it does not wait for `bind` to word an error.
+        """
         if self.takes_args or self.takes_kwargs or len(defaults) > _MOST_SEARCHED:
             return False
-        try:
-            self.sources(defaults, shape)
-        except StarlarkError:
+        rest = range(shape.positional, len(defaults))
+        required = {index for index in rest if defaults[index] is MISSING}
+        named = {self.keywords.get(keyword) for keyword in shape.keywords}
+        if shape.positional > self.positional or not required <= named <= {*rest}:
             return False
         self.fitting.add(shape)
         return True

@@ -12,30 +12,31 @@ from cuebook.starlark_host.language.compiler.knowledge import NOTHING, Known
 from cuebook.starlark_host.language.source import TEMPORARY_PREFIX
 
 
-def target_bindings(target: syntax.Expression) -> Iterator[syntax.Name]:
-    if type(target) is syntax.Name:
-        yield target
-    elif type(target) is syntax.Sequence:
-        for item in target.items:
-            yield from target_bindings(item)
+def target_bindings(target: syntax.Expression) -> list[syntax.Name]:
+    if type(target) is syntax.Sequence:
+        return [binding for item in target.items for binding in target_bindings(item)]
+    return [target] if type(target) is syntax.Name else []
 
 
-def block_bindings(block: Iterable[syntax.Statement]) -> Iterator[syntax.Name]:
+def block_bindings(block: Iterable[syntax.Statement]) -> list[syntax.Name]:
+    """Each loop asks for these. A generator would hand each one up through every block."""
+    bindings: list[syntax.Name] = []
     for statement in block:
         match statement:
             case syntax.Assign() | syntax.Augment():
-                yield from target_bindings(statement.target)
+                bindings += target_bindings(statement.target)
             case syntax.Def():
-                yield syntax.Name(statement.at, statement.name)
+                bindings.append(syntax.Name(statement.at, statement.name))
             case syntax.Load():
-                yield from (name for name, _ in statement.bindings)
+                bindings += (name for name, _ in statement.bindings)
             case syntax.For():
-                yield from target_bindings(statement.target)
-                yield from block_bindings(statement.body)
+                bindings += target_bindings(statement.target)
+                bindings += block_bindings(statement.body)
             case syntax.If():
                 for _, body in statement.branches:
-                    yield from block_bindings(body)
-                yield from block_bindings(statement.otherwise)
+                    bindings += block_bindings(body)
+                bindings += block_bindings(statement.otherwise)
+    return bindings
 
 
 @dataclass(slots=True)
