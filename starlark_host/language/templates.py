@@ -20,6 +20,7 @@ _BRACES = re.compile(r"\{\{|\}\}|\{([^}]*)\}|[{}]")
 _POSITION = re.compile(r"0*([0-9]{1,18})")
 _LONGEST_CACHED = 256
 _MOST_CACHED = 1024
+_FREE_PIECES = 8
 
 ShortText = Callable[[Value], str | None]
 
@@ -113,6 +114,8 @@ class Template:
     head: str
     fields: Sequence[tuple[int | str, ShortText, str]]
     """Each field's argument, its conversion, and the text that follows it."""
+    steps: int
+    """What a filling costs. It covers parsing too, as steps must not depend on what is cached."""
 
     def arguments(self) -> list[int | str]:
         return [argument for argument, _, _ in self.fields]
@@ -130,7 +133,7 @@ class Template:
                 text = f"{text}{piece}{tail}"
         except (LookupError, TypeError):
             return None
-        meter.fuel -= len(self.fields)  # which the next statement checks
+        meter.fuel -= self.steps  # which the next statement checks
         if len(text) > SHORT:
             meter.allocate(len(text))
         return text
@@ -150,7 +153,8 @@ def _prepared(parsed: Iterable[Piece]) -> Template | None:
     head, *tails = between
     conversions = [_SHORT_TEXTS[field.verb] for field in fields]
     arguments = [field.argument for field in fields]
-    return Template(pieces, head, tuple(zip(arguments, conversions, tails, strict=True)))
+    steps = max(len(fields), len(pieces) - _FREE_PIECES)
+    return Template(pieces, head, tuple(zip(arguments, conversions, tails, strict=True)), steps)
 
 
 class _Templates(dict[str, Template | None]):

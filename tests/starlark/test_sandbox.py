@@ -1,5 +1,6 @@
 import random
 import re
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -157,6 +158,12 @@ def test_work_of_any_kind_meets_the_step_limit(body):
         compiled(body, Limits(steps=50_000))()
 
 
+@pytest.mark.parametrize("use", ["('{{' * 100 + str(n)).format()", "('%%' * 100 + str(n)) % ()"])
+def test_the_escapes_in_a_new_template_are_paid_for(use):
+    with pytest.raises(StarlarkError, match="steps limit of 50,000"):
+        compiled(f"for n in range(1000): {use}", Limits(steps=50_000))()
+
+
 def test_an_int_cannot_grow_without_bound():
     with pytest.raises(StarlarkError, match="int is too large"):
         compiled("x = 3\nfor _ in range(99): x *= x", Limits())()
@@ -260,6 +267,33 @@ def test_a_table_of_literals_takes_little_memory_to_compile(item, most_bytes_for
 
     peak(1)  # which loads the compiler
     assert peak(2000) < 2000 * most_bytes_for_each
+
+
+def calls_to_compile(source):
+    """A measure of the compiler's work that no clock affects."""
+    compile_program("")  # which loads the compiler
+    events, before = [], sys.getprofile()
+    sys.setprofile(lambda _frame, event, _argument: events.append(event))
+    try:
+        compile_program(source)
+    finally:
+        sys.setprofile(before)
+    return events.count("call")
+
+
+def test_a_call_with_a_misspelt_keyword_is_no_more_work_to_compile():
+    define = f"def f({', '.join(f'colour{n} = 0' for n in range(30))}): pass\n"
+    right, wrong = (define + f"f({keyword} = 1)\n" * 50 for keyword in ("colour1", "color1"))
+    assert calls_to_compile(wrong) < 2 * calls_to_compile(right)
+
+
+def test_assignments_deep_in_loops_are_no_more_work_to_compile():
+    def within(blocks):
+        heads = "".join(f"{' ' * depth}{block}:\n" for depth, block in enumerate(blocks, 1))
+        return f"def f(a):\n{heads}{' ' * (len(blocks) + 1)}{'b, ' * 2000}b = a"
+
+    deep = within(["for _ in a"] * 16 + ["if a"] * 70)
+    assert calls_to_compile(deep) < 4 * calls_to_compile(within([]))
 
 
 def test_source_past_the_size_limit_is_refused():
