@@ -8,7 +8,9 @@ from time import time_ns
 
 _counter = count()
 _KEY = os.urandom(32)
+_SALT = int.from_bytes(os.urandom(8))
 _occasion = Struct("QQQ").pack
+_two_numbers = Struct(">QQ").pack
 
 
 def fresh_bytes(size: int) -> bytes:
@@ -18,7 +20,8 @@ def fresh_bytes(size: int) -> bytes:
 
 
 def fresh_id() -> str:
-    return fresh_bytes(16).hex()
+    """Unique, which is all that an event needs, and so not worth a hash."""
+    return _two_numbers(time_ns(), _SALT ^ (os.getpid() << 40) ^ next(_counter)).hex()
 
 
 def fresh_ordered_id() -> str:

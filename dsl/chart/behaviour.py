@@ -204,12 +204,13 @@ class ChartBehaviour:
 
     def _report(self, took: bool) -> Packed:
         execution = self._agenda.execution
-        if not (carry := execution.scope.root.carry):
-            return _bare_report(execution.outcome, took)
+        scope, outcome = execution.scope, execution.outcome
+        answer = None if scope.is_machine else took
+        if not scope.root.carry:
+            return _bare_report(outcome, answer)
         values = execution.context.values
-        carried = {key: values[key] for key in carry if key in values}
-        report = _report_of(execution.outcome, took) | carried
-        return encode(report, "report", self._layout.roomy_limits)
+        carried = {key: values[key] for key in scope.root.carry if key in values}
+        return encode(_report_of(outcome, carried, answer), "report", self._layout.roomy_limits)
 
     # Aborting
 
@@ -267,13 +268,14 @@ class ChartBehaviour:
         self._finish()
 
 
-def _report_of(outcome: str | None, took: bool) -> dict[str, Any]:
-    return {"outcome": outcome, TOOK: True} if took else {"outcome": outcome}
+def _report_of(outcome: str | None, carried: dict[str, Any], took: bool | None) -> dict[str, Any]:
+    report = {"outcome": outcome, **carried}
+    return report if took is None else report | {TOOK: took}
 
 
 @lru_cache(maxsize=256)
-def _bare_report(outcome: str | None, took: bool) -> Packed:
-    return encode(_report_of(outcome, took))
+def _bare_report(outcome: str | None, took: bool | None) -> Packed:
+    return encode(_report_of(outcome, {}, took))
 
 
 def _cancel_data(reason: Packed | None, layout: Layout) -> Packed:

@@ -17,7 +17,10 @@ from cuebook.journal.outcomes import CHART, WORKFLOW, Failure, failure_from
 from cuebook.journal.packing import Mutable
 
 TOOK = "~took"
-"""In a region's report: it ended by taking the present broadcast, and sends no other answer."""
+"""Last in a region's report: whether it ended by taking the present broadcast, and so sends no
+other answer."""
+REPORT_THAT_TOOK = encode({TOOK: True})[1:]
+"""How such a report ends."""
 
 _FAILED_REPORT = encode({"outcome": "failed"})
 

@@ -5,7 +5,7 @@ when it has settled, which for one with regions of its own is after they have an
 took or held the event, the parent handles it. The notes are:
 
     down  (OFFER, id, kind, data, may_hold)
-    up    (ANSWER, id, outcome, refusal)    a report that has `fork.TOOK` stands for this
+    up    (ANSWER, id, outcome, refusal)    a report whose `fork.TOOK` is true stands for this
     up    (TAKING, id)                      its step is slow, or it took an event that it held
     down  (PING,)   up  (STARTED,)          before the parent acts on an early report
 """
@@ -16,11 +16,10 @@ from msgspec.structs import astuple
 
 from cuebook.dsl.chart.data import Event
 from cuebook.dsl.chart.execution import RETRY, TTL, Execution
-from cuebook.dsl.chart.fork import TOOK, Fork
+from cuebook.dsl.chart.fork import REPORT_THAT_TOOK, Fork
 from cuebook.dsl.chart.matching import match, match_timeout
 from cuebook.dsl.chart.steps import Step, Stepper
 from cuebook.dsl.definition import SYSTEM_EVENTS, State
-from cuebook.journal.codec import decode
 from cuebook.journal.effects import Delivery, Tell
 from cuebook.journal.limits import over_limit
 from cuebook.journal.messages import Note, Resolved
@@ -113,7 +112,7 @@ class Reception(Mutable):
         if (errand := self.errand) is None:
             return
         if report.op in errand.awaiting:
-            took = report.value is not None and TOOK in decode(report.value)
+            took = report.value is not None and report.value.endswith(REPORT_THAT_TOOK)
             errand.hear(report.op, TAKEN if took else IGNORED)
             errand.overtaken |= not took
         elif report.op in errand.holders:

@@ -7,7 +7,8 @@ value. With the first, a damaged value can be laid to its actor, and casts no do
 from collections.abc import Iterator, Sequence
 from operator import add
 from struct import Struct
-from zlib import crc32
+
+from zlib_ng.zlib_ng import crc32  # The same CRC as zlib's, up to twenty times as fast.
 
 _checksums = Struct(">II").pack
 
