@@ -93,7 +93,7 @@ def encode(
 
 
 def list_of_two(first: Packed, second: Packed) -> Packed:
-    return b"\x92" + first + second
+    return b"\x92%b%b" % (first, second)
 
 
 class _Refusal(Exception):
@@ -324,7 +324,7 @@ _BUILDERS: dict[int, Callable[[Dialect, list[Any]], object]] = {
 }
 
 PYTHON = Dialect()
-_ANY_TAG = pack(_TUPLE)[:-1]
+_TAG_BYTE = pack(_TUPLE)[0]  # Searching for one byte is far quicker than for several.
 
 
 def decode(data: Packed, dialect: Dialect = PYTHON) -> Any:
@@ -333,7 +333,7 @@ def decode(data: Packed, dialect: Dialect = PYTHON) -> Any:
         return msgpack.unpackb(
             data,
             ext_hook=_Tag,
-            list_hook=dialect.make_list if data.find(_ANY_TAG) < 0 else dialect.build,
+            list_hook=dialect.build if _TAG_BYTE in data else dialect.make_list,
             object_hook=dialect.make_dict,
             unicode_errors="surrogatepass",
         )
@@ -352,8 +352,7 @@ _SECRET_MARK, _CHANNEL_MARK = pack(_SENSITIVE), pack(_CHANNEL)
 
 def might_hold_secret_or_channel(data: Packed) -> bool:
     """False if it holds neither, found without decoding."""
-    # `in` would first try the mark as a number, which takes ten times as long as the search.
-    return data.find(_SECRET_MARK) >= 0 or data.find(_CHANNEL_MARK) >= 0
+    return _TAG_BYTE in data and (data.find(_SECRET_MARK) >= 0 or data.find(_CHANNEL_MARK) >= 0)
 
 
 def same_but_for_secrets(one: Packed, other: Packed) -> bool:

@@ -29,6 +29,7 @@ DAMAGED = b"damaged"
 _FOLD_AT_ROWS = 8192
 _FOLD_AT_FRAMES = 128
 _FOLD_AT_BYTES = 4 << 20
+_BULKY_BYTES = 768 << 10
 _HISTORY_ROW_BYTES = 64 << 10
 
 _FOLDED = b"\0folded"  # the number of the last frame that the rows include
@@ -158,6 +159,7 @@ class Store:
         if (
             len(self._rows) + len(self._tails) > _FOLD_AT_ROWS
             or self._last_frame - self._folded >= _FOLD_AT_FRAMES
+            or self._is_bulky()
             or self._log_bytes + len(frame := self._frame()) > _FOLD_AT_BYTES
         ):
             self._fold()
@@ -200,6 +202,11 @@ class Store:
         """Uncommitted writes are lost."""
         self.backend.close()
 
+    def _is_bulky(self) -> bool:
+        """Then writing it twice, to the log and to the rows, would cost more than a fold."""
+        entries: Any = filter(None, self._uncommitted_entries[2::3])
+        return sum(map(len, entries)) > _BULKY_BYTES
+
     def _frame(self) -> bytes:
         return pack((self._uncommitted_rows, self._uncommitted_entries))
 
@@ -222,10 +229,8 @@ class Store:
             del puts[key]
         for actor, entries in self._tails.items():
             end = self._tail_starts[actor]
-            if len(row := pack(entries)) <= _HISTORY_ROW_BYTES:
-                puts[_history_key(b"h", actor, end + len(entries))] = row
-                continue
-            for chunk in _chunks(entries):
+            is_short = sum(map(len, entries)) <= _HISTORY_ROW_BYTES
+            for chunk in (entries,) if is_short else _chunks(entries):
                 end += len(chunk)
                 puts[_history_key(b"h", actor, end)] = pack(chunk)
         puts[_FOLDED] = (self._last_frame + 1).to_bytes(8)
