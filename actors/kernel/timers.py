@@ -39,7 +39,8 @@ class Timers:
     def fire_due(self, now: int, limit: int) -> None:
         page = 4  # Usually few are due, so read little until that proves wrong.
         while limit > 0 and self.next_due is not None and self.next_due <= now:
-            timers = self._shard.tables.timers(page)
+            # From there, so as not to pass over all that have been fired since the last fold.
+            timers = self._shard.tables.timers(page, Timer(self.next_due, 0, 0))
             for timer in timers:
                 self.next_due = timer.due
                 if timer.due > now:

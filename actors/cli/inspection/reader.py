@@ -14,7 +14,7 @@ from cuebook.actors.kernel.head import ENDED, Head
 from cuebook.actors.kernel.queries import Queries
 from cuebook.actors.kernel.requests import ListRoots, Summary
 from cuebook.actors.kernel.retention import ending_of, last_ending
-from cuebook.actors.kernel.tables import END_TIMES, HEADS, Tables
+from cuebook.actors.kernel.tables import END_TIMES, Tables
 from cuebook.journal.errors import StoreDamaged
 from cuebook.journal.stores import LmdbBackend, Store
 
@@ -93,9 +93,6 @@ class Reader:
                 return
             yield from page
             after = page[-1][0]
-
-    def actor_ids(self) -> Iterator[int]:
-        return (int.from_bytes(row[1:]) for row, _ in self.rows(HEADS))
 
     def child_ids(self, parent: int) -> Iterator[int]:
         after = 0

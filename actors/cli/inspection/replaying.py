@@ -10,7 +10,7 @@ from cuebook.actors.cli.exits import WrongCall
 from cuebook.actors.cli.inspection.new_code import NewCode
 from cuebook.actors.cli.inspection.reader import Reader
 from cuebook.actors.kernel.errors import NotFound
-from cuebook.actors.kernel.head import Head
+from cuebook.actors.kernel.head import Head, unpack_head
 from cuebook.actors.kernel.replay import Divergence, Replay
 from cuebook.actors.kernel.tables import HEADS
 from cuebook.journal.behaviour import Program
@@ -54,19 +54,7 @@ class Replayer:
 
     def check_all(self, top: Head | None) -> Iterator[Check | None]:
         """A tree, or the whole store. `None` stands for an actor that is passed over."""
-        reader, damaged = self._reader, list[bytes]()
-        if top is None:
-            reader.backend.on_damaged_row = damaged.append
-        for actor in reader.actor_ids() if top is None else reader.tree_ids(top.id):
-            try:
-                head = reader.head(actor)
-            except StoreDamaged as error:
-                yield Check(None, error=str(error))
-            else:
-                yield None if head is None else self._check(head)
-        for row in dict.fromkeys(damaged):
-            if row.startswith(HEADS):
-                yield Check(None, error=failed_checksum(row))
+        return self._check_store() if top is None else self._check_tree(top)
 
     def stop_at(self, head: Head, position: int) -> Moment:
         if position >= head.position:
@@ -83,6 +71,24 @@ class Replayer:
             state = {} if replay.behaviour is None else replay.behaviour.inspect()
         entry = self._reader.history_page(head.id, position)[0]
         return Moment(head, position, entry, state, divergence)
+
+    def _check_store(self) -> Iterator[Check | None]:
+        damaged: list[bytes] = []
+        self._reader.backend.on_damaged_row = damaged.append
+        for _, head in self._reader.rows(HEADS):
+            yield self._check(unpack_head(head))
+        for row in dict.fromkeys(damaged):
+            if row.startswith(HEADS):
+                yield Check(None, error=failed_checksum(row))
+
+    def _check_tree(self, top: Head) -> Iterator[Check | None]:
+        for actor in self._reader.tree_ids(top.id):
+            try:
+                head = self._reader.head(actor)
+            except StoreDamaged as error:
+                yield Check(None, error=str(error))
+            else:
+                yield None if head is None else self._check(head)
 
     def _check(self, head: Head) -> Check | None:
         if self._new_code is not None and not self._new_code.replaces(head):
