@@ -3,9 +3,9 @@
 from cuebook.journal.codec import Packed
 from cuebook.starlark_host.language import Callable, Thread, Value
 from cuebook.starlark_host.workflow.boundary import export, export_call, receive
+from cuebook.starlark_host.workflow.fibers import Fiber, fiber_of
 from cuebook.starlark_host.workflow.futures import Future, Place
 from cuebook.starlark_host.workflow.gathering import gather
-from cuebook.starlark_host.workflow.scheduler import Fiber, fiber_of
 from cuebook.starlark_host.workflow.tasks import start_task
 
 

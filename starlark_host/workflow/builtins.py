@@ -25,9 +25,10 @@ from cuebook.starlark_host.workflow.boundary import (
     keywords,
 )
 from cuebook.starlark_host.workflow.channels import Channel
+from cuebook.starlark_host.workflow.fibers import Fiber, fiber_of
 from cuebook.starlark_host.workflow.futures import Future
 from cuebook.starlark_host.workflow.polling import Poll
-from cuebook.starlark_host.workflow.scheduler import STEPS_PER_EFFECT, Fiber, fiber_of
+from cuebook.starlark_host.workflow.scheduler import STEPS_PER_EFFECT
 from cuebook.starlark_host.workflow.selection import wait_for_any
 from cuebook.starlark_host.workflow.waits import sleep_until
 

@@ -8,8 +8,8 @@ from cuebook.journal.outcomes import Failure
 from cuebook.starlark_host.language import Duration
 from cuebook.starlark_host.workflow.context import Cleanup
 from cuebook.starlark_host.workflow.failures import describe_place
+from cuebook.starlark_host.workflow.fibers import Fiber
 from cuebook.starlark_host.workflow.futures import OPEN
-from cuebook.starlark_host.workflow.scheduler import Fiber
 from cuebook.starlark_host.workflow.tasks import start_task
 from cuebook.starlark_host.workflow.waits import wait_for
 

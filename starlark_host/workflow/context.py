@@ -28,8 +28,9 @@ from cuebook.starlark_host.language import (
 )
 from cuebook.starlark_host.workflow.boundary import Named, Positional, export, keywords
 from cuebook.starlark_host.workflow.builtins import due_after, nanoseconds
+from cuebook.starlark_host.workflow.fibers import Fiber
 from cuebook.starlark_host.workflow.futures import Future, Place
-from cuebook.starlark_host.workflow.scheduler import PACKED_BYTES_PER_STEP, STEPS_PER_EFFECT, Fiber
+from cuebook.starlark_host.workflow.scheduler import PACKED_BYTES_PER_STEP, STEPS_PER_EFFECT
 from cuebook.starlark_host.workflow.top_level import Script
 
 _CLEANUP_TIMEOUT = Duration(60 * 10**9)

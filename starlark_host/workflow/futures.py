@@ -10,7 +10,7 @@ from cuebook.journal.packing import Mutable
 from cuebook.starlark_host.language import HostValue, Thread, Value, method
 
 if TYPE_CHECKING:
-    from cuebook.starlark_host.workflow.scheduler import Fiber
+    from cuebook.starlark_host.workflow.fibers import Fiber
     from cuebook.starlark_host.workflow.waits import Wait
 
 Place = tuple[str, int]

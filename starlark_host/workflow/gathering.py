@@ -22,8 +22,9 @@ from cuebook.starlark_host.language.errors import past_limit
 from cuebook.starlark_host.workflow.boundary import receive
 from cuebook.starlark_host.workflow.channels import WITH_CHANNELS, Channel
 from cuebook.starlark_host.workflow.failures import FutureFailed
+from cuebook.starlark_host.workflow.fibers import Fiber
 from cuebook.starlark_host.workflow.futures import OPEN, Error, Future
-from cuebook.starlark_host.workflow.scheduler import PACKED_BYTES_PER_STEP, Fiber
+from cuebook.starlark_host.workflow.scheduler import PACKED_BYTES_PER_STEP
 from cuebook.starlark_host.workflow.waits import Awaitable, wait_for, wait_for_all
 
 _WANTED = "a future, a channel, or a list, tuple or dict of them"

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from cuebook.journal.codec import NONE, Packed
 from cuebook.starlark_host.language import Callable, Value
 from cuebook.starlark_host.workflow.actions import Action
+from cuebook.starlark_host.workflow.fibers import Fiber
 from cuebook.starlark_host.workflow.futures import OPEN, Future
 from cuebook.starlark_host.workflow.gathering import gather
-from cuebook.starlark_host.workflow.scheduler import Fiber
 from cuebook.starlark_host.workflow.tasks import start_task
 from cuebook.starlark_host.workflow.waits import sleep_until
 

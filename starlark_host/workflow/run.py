@@ -16,7 +16,8 @@ from cuebook.starlark_host.workflow.channels import channels_in
 from cuebook.starlark_host.workflow.cleanup import clean_up
 from cuebook.starlark_host.workflow.context import Context, ContinueAsNew
 from cuebook.starlark_host.workflow.failures import describe_place, run_failure
-from cuebook.starlark_host.workflow.scheduler import Fiber, Scheduler
+from cuebook.starlark_host.workflow.fibers import Fiber
+from cuebook.starlark_host.workflow.scheduler import Scheduler
 from cuebook.starlark_host.workflow.tasks import see_actions_out
 from cuebook.starlark_host.workflow.top_level import TopLevel
 from cuebook.starlark_host.workflow.waits import Wait, joint_promise

@@ -1,20 +1,13 @@
 """Runs one run's fibers in turns, and keeps track of what they have started.
 
-A fiber is a greenlet with a Starlark call stack: `main`, a derived action, a poll or a cleanup.
-One runs until it waits, and then the next in the queue does, so their order follows from the
+A fiber runs until it waits, and then the next in the queue does, so their order follows from the
 messages alone. A fiber that has used up the turn *pauses* instead: it stays at the head of the
 queue and the turn ends with `Yield`. Messages that come before the `Continue` are recorded and
 may queue fibers, but run none.
-
-Every fiber is switched to from `turn` and switches back there, so none starts on another's stack.
 """
 
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
-from zlib import crc32
-
-from greenlet import getcurrent, greenlet
 
 from cuebook.journal.codec import Packed
 from cuebook.journal.effects import (
@@ -23,7 +16,6 @@ from cuebook.journal.effects import (
     CancelOp,
     Effect,
     Print,
-    SetTimer,
     Yield,
 )
 from cuebook.journal.limits import Limits
@@ -33,18 +25,13 @@ from cuebook.starlark_host.language import Meter, StarlarkError, Thread, Value
 from cuebook.starlark_host.language.errors import past_limit
 from cuebook.starlark_host.workflow.channels import Inboxes
 from cuebook.starlark_host.workflow.failures import cancelled
+from cuebook.starlark_host.workflow.fibers import Fiber, Stopped
 from cuebook.starlark_host.workflow.futures import OPEN, Future, Place
-from cuebook.starlark_host.workflow.stacks import FINISHED, stacks
-
-if TYPE_CHECKING:
-    from cuebook.starlark_host.workflow.selection import AnyOf
-    from cuebook.starlark_host.workflow.waits import Wait
 
 # Replay must end each turn where the journal did, so changing these breaks stored histories.
 _STEPS_PER_TURN = 20_000
 _FIBERS_PER_TURN = 64
 _CALLS_PER_TURN = 256
-_SOURCES_REMEMBERED = 16
 STEPS_PER_EFFECT = 20
 PACKED_BYTES_PER_STEP = 32
 
@@ -55,147 +42,11 @@ _LONGEST_PRINT = 16 * 1024
 _LARGE_RESULT_BYTES = 1024
 
 
-class Stopped(BaseException):
-    """Unwinds a task that is no longer wanted."""
-
-
 def printed(thread: Thread, text: str) -> Print:
     if len(text) > _LONGEST_PRINT:
         text = f"{text[:_LONGEST_PRINT]}... ({len(text):,} characters)"
     thread.meter.charge(STEPS_PER_EFFECT + len(text) // PACKED_BYTES_PER_STEP)
     return Print(text, place[1] if (place := thread.position()) else 0)
-
-
-def fiber_of(thread: Thread, function: str) -> "Fiber":
-    fiber: Fiber | None = thread.host
-    if fiber is None:
-        raise StarlarkError(
-            f"{function}: the top level cannot wait or start anything; do this in main"
-        )
-    return fiber
-
-
-class Fiber:
-    __slots__ = (
-        "_body",
-        "_greenlet",
-        "holds",
-        "origin",
-        "owned",
-        "parked",
-        "parks",
-        "scheduler",
-        "selector",
-        "stopping",
-        "thread",
-        "unwaited",
-        "wait",
-    )
-
-    def __init__(self, scheduler: "Scheduler", body: Callable[["Fiber"], None]) -> None:
-        self.scheduler = scheduler
-        self.thread = Thread(scheduler.meter, self)
-        self.origin: Place = ("", 0)
-        """Where it was started."""
-        self.holds: Value = None
-        """What its body keeps outside any Starlark variable, to count as memory."""
-        self.owned: dict[Future, None] = {}
-        """What it started, while that is open."""
-        self.unwaited: dict[Future, None] = {}
-        """Its actions that are open or have failed, and that nothing has waited on."""
-        self.wait: Wait | None = None
-        self.selector: AnyOf | None = None
-        self.parked = False
-        self.parks = 0
-        self.stopping = False
-        self._body: Callable[[Fiber], None] | None = body
-        self._greenlet: greenlet | None = None
-
-    def place(self) -> Place:
-        """For a builtin: the line that it is at, or its origin if no Starlark is running."""
-        return self.thread.position(host_frames=2) or self.origin
-
-    def emit(self, effect: Effect) -> None:
-        self.scheduler.outbox.append(effect)
-        self.pace()
-
-    def park(self, wait: "Wait", due: int | None) -> bool:
-        """Wait until woken. False if that was because `due` came."""
-        scheduler, timer = self.scheduler, None
-        if self.stopping:
-            raise Stopped
-        if due is not None:
-            timer = scheduler.new_op()
-            scheduler.timers[timer] = self
-            scheduler.outbox.append(SetTimer(timer, due, self.place()[1]))
-        self.wait, self.parked = wait, True
-        self.parks += 1
-        self._leave()
-        self.wait = None
-        in_time = timer is None or scheduler.timers.pop(timer, None) is not None
-        if timer is not None and in_time:
-            scheduler.outbox.append(CancelOp(timer))
-        if self.stopping:
-            raise Stopped
-        return in_time
-
-    def wake(self) -> None:
-        if self.parked:
-            self.parked = False
-            self.scheduler.runnable.append(self)
-
-    def pause(self) -> None:
-        """End the turn, and be the first to run in the next."""
-        self.scheduler.runnable.appendleft(self)
-        self.scheduler.fibers_left = 0
-        self._leave()
-
-    def pace(self) -> None:
-        """Pause if the turn has effects enough."""
-        if len(self.scheduler.outbox) >= EFFECTS_PER_TURN:
-            self.pause()
-
-    def pace_compiling(self, source: str) -> None:
-        """The shard compiles a child's source and cannot pause, so a turn brings one new text."""
-        known, digest = self.scheduler.child_sources, crc32(source.encode(errors="surrogatepass"))
-        if digest not in known:
-            if known:
-                self.pause()
-            known.append(digest)
-            del known[:-_SOURCES_REMEMBERED]
-
-    def give_way(self) -> None:
-        """Let the others run until they all wait."""
-        while self.scheduler.runnable:
-            self.scheduler.runnable.append(self)
-            self._leave()
-
-    def resume(self) -> None:
-        job = None
-        if (stack := self._greenlet) is None:
-            if self._body is None:
-                return
-            stack, job = stacks.borrow(), [self._body, self]
-            self._greenlet = stack
-        stack.parent = getcurrent()
-        if stack.switch(job) is FINISHED:
-            self.close(finished=True)
-
-    def close(self, *, finished: bool = False) -> None:
-        """Unwind it where it stands. No Starlark runs."""
-        if (stack := self._greenlet) is not None:
-            stacks.give_back(stack, is_idle=finished)
-        self._greenlet = self._body = None
-        if self.selector is not None:
-            self.selector.close()
-        self.parked = False
-        self.owned.clear()
-        self.unwaited.clear()
-        self.thread.host = self.holds = self.wait = self.selector = None
-        self.scheduler.fibers.pop(self, None)
-
-    def _leave(self) -> None:
-        self._greenlet.parent.switch()  # type: ignore[union-attr]
 
 
 class Scheduler:

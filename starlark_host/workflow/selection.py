@@ -12,8 +12,8 @@ from itertools import filterfalse
 
 from cuebook.starlark_host.language import Value, wrong_argument
 from cuebook.starlark_host.workflow.channels import Channel
+from cuebook.starlark_host.workflow.fibers import Fiber
 from cuebook.starlark_host.workflow.futures import OPEN, Future
-from cuebook.starlark_host.workflow.scheduler import Fiber
 from cuebook.starlark_host.workflow.waits import Awaitable, Wait
 
 

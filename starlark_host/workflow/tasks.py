@@ -5,9 +5,9 @@ from collections.abc import Callable
 from cuebook.journal.codec import Packed
 from cuebook.starlark_host.language import StarlarkError, Value
 from cuebook.starlark_host.workflow.failures import cancelled, task_failure
+from cuebook.starlark_host.workflow.fibers import Fiber, Stopped
 from cuebook.starlark_host.workflow.futures import OPEN, Future, Place
 from cuebook.starlark_host.workflow.gathering import raise_first_failure
-from cuebook.starlark_host.workflow.scheduler import Fiber, Stopped
 from cuebook.starlark_host.workflow.waits import wait_for_all
 
 

@@ -11,8 +11,8 @@ from collections.abc import Collection, Sequence
 from cuebook.journal import behaviour
 from cuebook.starlark_host.language import Time
 from cuebook.starlark_host.workflow.channels import Channel
+from cuebook.starlark_host.workflow.fibers import Fiber
 from cuebook.starlark_host.workflow.futures import OPEN, Future
-from cuebook.starlark_host.workflow.scheduler import Fiber
 
 Awaitable = Future | Channel
 
