@@ -59,8 +59,8 @@ class ShardActor(pykka.ThreadingActor):
 
     def __init__(self) -> None:
         super().__init__()
-        self._running = Lock()
-        self._running.acquire()
+        self._has_closed = False
+        self._close_waiters: list[Lock] = []
         self._queued_bytes = 0  # Callers add to it, and the shard counts afresh when it is high.
         self._last_step_s = 0.0
         self._switching = Switching()
@@ -92,8 +92,11 @@ class ShardActor(pykka.ThreadingActor):
         self.submit(request, reply_to, weight)
 
     def wait_until_closed(self) -> None:
-        with self._running:
-            pass
+        """On a lock of its own, which a Ctrl-C cannot leave shut against other callers."""
+        (closed := Lock()).acquire()
+        self._close_waiters.append(closed)
+        if not self._has_closed:
+            closed.acquire()
 
     def is_current(self) -> bool:
         """It cannot wait for itself, as a log handler that calls back would have it do."""
@@ -106,7 +109,7 @@ class ShardActor(pykka.ThreadingActor):
     def _actor_loop(self) -> None:
         self._thread_id, this_thread.runs_a_shard = get_ident(), True
         with ExitStack() as last:  # These run in reverse, each even if another raises.
-            last.callback(self._running.release)
+            last.callback(self._tell_of_closing)
             last.callback(self._switching.restore)
             last.callback(self._on_closed)
             last.callback(self._refuse_the_rest)
@@ -164,6 +167,11 @@ class ShardActor(pykka.ThreadingActor):
             else:
                 intake.append(letter)
         return close
+
+    def _tell_of_closing(self) -> None:
+        self._has_closed = True
+        for closed in self._close_waiters:
+            closed.release()
 
     def _refuse_the_rest(self) -> None:
         with suppress(Empty):

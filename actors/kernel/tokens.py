@@ -5,6 +5,7 @@ would not do: a store that is restored from a backup gives out the later ids aga
 """
 
 import hmac
+import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable
 from struct import Struct
@@ -20,6 +21,7 @@ SIGNING_SECRET = "signing secret"
 _header = Struct(">IQ?")  # placement, actor, whether a channel's name follows
 _SIGNATURE_BYTES = 17  # with the header, a multiple of three
 _LONGEST = 4096
+_SHAPE = re.compile(RESERVED_PREFIX + r"[\w-]+", re.ASCII)
 
 
 class Claim(NamedTuple):
@@ -55,7 +57,7 @@ class Signer:
 
 def read_token(token: object) -> Claim:
     """What a token claims, unchecked: enough to route it."""
-    if isinstance(token, str) and token.isascii() and len(token) < _LONGEST:
+    if isinstance(token, str) and len(token) < _LONGEST and _SHAPE.fullmatch(token):
         try:
             body = urlsafe_b64decode(token[1:] + "==")[_SIGNATURE_BYTES:]
             if len(body) >= _header.size:

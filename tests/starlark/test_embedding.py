@@ -65,9 +65,23 @@ def evaluate(expression, **values):
     return Thread(Meter()).call(main, kwargs=values)
 
 
+_runners = weakref.WeakSet()
+
+
+@pytest.fixture(autouse=True)
+def unwind_what_is_left_parked():
+    """As a host must: Python 3.15's collector clears a parked greenlet before unwinding it."""
+    gc.disable()
+    yield
+    for runner in list(_runners):
+        runner.throw()
+    gc.enable()
+
+
 def parked(function, *args, meter=None):
     thread = Thread(meter or Meter())
     runner = greenlet(lambda: thread.call(function, args))
+    _runners.add(runner)
     runner.switch()
     return thread, runner
 
