@@ -30,7 +30,7 @@ TEXT_BYTES: Final = 40
 CONTAINER_BYTES: Final = 96
 
 _SHARED_FROM_BYTES = 64
-_SAMPLED = 256
+_SAMPLED = 64
 _VISITS_PER_TURN = 16_384  # Changing it breaks stored histories.
 
 
