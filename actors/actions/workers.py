@@ -2,7 +2,8 @@
 
 Nobody knows whether an action will block. So whoever takes a flight and leaves others queued calls
 one more worker, and only one is being called at a time. Quick actions are all run by the first
-worker, before the second gets the GIL; slow ones soon have a thread each.
+worker, before the second gets the GIL; slow ones soon have a thread each. A new thread stands by
+while actions are quick, or those that let go of the GIL for a moment would hire hundreds.
 """
 
 import time
@@ -19,7 +20,7 @@ from cuebook.actors.kernel.log import log_now
 from cuebook.actors.kernel.ports import Flight
 
 MOST_WORKERS = 512
-_NEWCOMER_PAUSE_S = 0.0002
+_QUICK_ACTION_S = 0.0002
 
 
 class Worker(pykka.ThreadingActor):
@@ -34,8 +35,7 @@ class Worker(pykka.ThreadingActor):
         self._start_actor_loop()
 
     def on_start(self) -> None:
-        # Starting a thread hands it the GIL. Give it back, or each newcomer would hire the next.
-        time.sleep(_NEWCOMER_PAUSE_S)
+        self._pool.wait_until_needed()
 
     def on_receive(self, message: object) -> None:
         self._pool.work(self)
@@ -52,6 +52,7 @@ class WorkerPool:
         self._queue = FairQueue()
         self._idle: list[Worker] = []
         self._vacancies = MOST_WORKERS
+        self._hired = self._taken = 0
         self._calling = False
         self._closed = False
 
@@ -67,6 +68,16 @@ class WorkerPool:
             self._vacancies += count
         self._call_one()
 
+    def wait_until_needed(self) -> None:
+        """At least one pause, which gives back the GIL that starting a thread hands it."""
+        while True:
+            began, taken = time.monotonic(), self._taken
+            time.sleep(_QUICK_ACTION_S)
+            worked_s = (time.monotonic() - began) * self._hired
+            if (self._taken - taken) * _QUICK_ACTION_S <= worked_s:
+                self._hired += 1
+                return
+
     def work(self, worker: Worker) -> None:
         with self._lock:
             self._calling = False
@@ -78,6 +89,7 @@ class WorkerPool:
                 if (flight := self._queue.take()) is None:
                     self._idle.append(worker)
                     return
+                self._taken += 1
             if not self._calling:
                 self._call_one()
             self._run(flight)
