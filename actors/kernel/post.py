@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # Work is counted in messages, never by the clock, so that a seed decides every batch.
 _WORK_PER_VISIT = 32
 _WORK_PER_COMMIT = 256
+_WORK_WHILE_A_TREE_WAITS = 64  # One that has no more mail can go on only after the commit.
 _WORK_TO_VISIT_EVERY_LANE = 2048
 LONG_TURN_WORK = 64
 
@@ -101,13 +102,13 @@ class Post:
     def run(self) -> None:
         """Handle a commit's worth of mail."""
         self.work = 0
-        ready, unvisited = self._ready, len(self._ready)
-        while ready and self.work < (
-            _WORK_TO_VISIT_EVERY_LANE if unvisited > 0 else _WORK_PER_COMMIT
-        ):
+        ready, unvisited, enough = self._ready, len(self._ready), _WORK_PER_COMMIT
+        while ready and self.work < (_WORK_TO_VISIT_EVERY_LANE if unvisited > 0 else enough):
             unvisited -= 1
             if self._visit(root := ready.popleft()):
                 ready.append(root)
+            else:
+                enough = _WORK_WHILE_A_TREE_WAITS
         self._tickets.cause = None
 
     def save(self) -> None:

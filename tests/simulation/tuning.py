@@ -16,7 +16,7 @@ from cuebook.journal.stores import store
 
 # Each is a set of sizes that shrink together, and the least that they may be.
 KNOBS = (
-    (post, ("_WORK_PER_VISIT", "_WORK_PER_COMMIT", "_WORK_TO_VISIT_EVERY_LANE"), 1),
+    (post, tuple(name for name in vars(post) if name.startswith("_WORK_")), 1),
     (shard, ("_INTAKE",), 1),
     (supervision, ("_OPS_PER_SLICE",), 1),
     (delivery, ("_RELEASED_PER_SLICE",), 1),
