@@ -12,8 +12,6 @@ from hashlib import blake2b
 from threading import Lock
 from typing import Generic, NamedTuple, TypeVar
 
-from msgspec.structs import astuple
-
 from cuebook.actors.api.link import Script
 from cuebook.actors.api.machines import Machines
 from cuebook.actors.kernel.errors import NotFound
@@ -145,8 +143,9 @@ class Linker:
         return Pinned(_add(blobs, (child.language or WORKFLOW, pinned)), catalogue_hash, "", blobs)
 
     def _pin_source(self, script: Script) -> bytes:
-        source, filename, files = astuple(script)
-        return workflow.pin(source, filename, files, self._modules, self._limits)
+        return workflow.pin(
+            script.source, script.filename, script.files, self._modules, self._limits
+        )
 
     def _pin_machines(
         self, definitions: Iterable[tuple[str, Definition]], blobs: dict[bytes, bytes]

@@ -115,8 +115,7 @@ class Agenda(Mutable):
                 self._drop(fault.failure, errand)
         else:
             execution.started = True
-        if execution.checkpoint is not None:
-            execution.checkpoint = None
+        execution.checkpoint = None
         if stepper.taken:
             self.reception.tell_held_taken()
         if self.inherited:
@@ -156,13 +155,13 @@ class Agenda(Mutable):
     def _news(self) -> Step | None:
         """The step that is due without any event, if one is."""
         execution, fork = self.execution, self.execution.fork
-        if (
-            execution.started and (fork is None or not fork.has_news())
-        ) or RETRY in execution.timers:
+        if RETRY in execution.timers:
             return None
-        if not execution.started or fork is None:
+        if not execution.started:
             self.stepper.begin_step(("start",))
             return self.stepper.start()
+        if fork is None or not fork.has_news():
+            return None
         if not fork.starting:
             self.stepper.begin_step(("reports", fork.first_op, fork.running, len(fork.failures)))
             return self.stepper.react(fork)

@@ -38,12 +38,15 @@ class HeldEvents(Mutable):
     _lent: dict[int, dict[str, Held]] = _UNUSED  # by holder, then id
     _tried: dict[str, tuple[object, int]] = _UNUSED  # by kind: conditions, next arrival
     free_count: int = 0
-    count: int = 0
     size: int = 0
     """Bytes of data."""
 
     def __iter__(self) -> Iterator[Held]:
         return iter(sorted(self._by_id.values(), key=lambda held: held.arrival))
+
+    @property
+    def count(self) -> int:
+        return len(self._by_id)
 
     @property
     def has_lent(self) -> bool:
@@ -66,7 +69,6 @@ class HeldEvents(Mutable):
     def remove(self, event_id: str) -> Held | None:
         if (held := self._by_id.pop(event_id, None)) is None:
             return None
-        self.count -= 1
         self.size -= len(held.event.packed)
         for holder in held.holders:
             del self._lent[holder][event_id]
@@ -114,7 +116,6 @@ class HeldEvents(Mutable):
     def _put(self, held: Held) -> None:
         self.remove(held.event.id)  # A resent event can be lent a second time.
         self._by_id[held.event.id] = held
-        self.count += 1
         self.size += len(held.event.packed)
         for holder in held.holders:
             self._lent.setdefault(holder, {})[held.event.id] = held

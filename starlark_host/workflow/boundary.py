@@ -1,6 +1,6 @@
 """Values on their way out of a script and back in, paid for by their size."""
 
-from cuebook.journal.codec import EMPTY_DICT, Packed, encode, list_of_two
+from cuebook.journal.codec import EMPTY_DICT, Packed, list_of_two
 from cuebook.journal.errors import EncodingError, LimitExceeded
 from cuebook.journal.limits import over_limit
 from cuebook.starlark_host.language import (
@@ -10,9 +10,9 @@ from cuebook.starlark_host.language import (
     StarlarkError,
     Value,
     decode_value,
+    encode_value,
     type_name,
 )
-from cuebook.starlark_host.language.storage import adapt
 from cuebook.starlark_host.workflow.channels import WITH_CHANNELS
 from cuebook.starlark_host.workflow.scheduler import PACKED_BYTES_PER_STEP, STEPS_PER_EFFECT
 
@@ -22,7 +22,7 @@ Named = Dict | None
 
 def export(meter: Meter, function: str, name: str, value: Value, channels: bool = False) -> Packed:
     try:
-        packed = encode(value, name, meter.limits, adapt=adapt, channels=channels)
+        packed = encode_value(value, name, meter.limits, channels=channels)
     except (EncodingError, LimitExceeded) as error:
         raise StarlarkError(f"{function}: {error}") from error.with_traceback(None)
     meter.note(len(packed))
