@@ -1,7 +1,7 @@
 """Unpredictable bytes for ids. `os.urandom` would give up the GIL on every call."""
 
 import os
-from hashlib import blake2b
+from hashlib import blake2s
 from itertools import count
 from struct import Struct
 from time import time_ns
@@ -14,9 +14,10 @@ _two_numbers = Struct(">QQ").pack
 
 
 def fresh_bytes(size: int) -> bytes:
+    """Up to 32."""
     # Forks share the key and the count, and some web servers fork without running Python's hooks.
     occasion = _occasion(next(_counter), os.getpid(), time_ns())
-    return blake2b(_KEY + occasion, digest_size=size).digest()
+    return blake2s(_KEY + occasion).digest()[:size]
 
 
 def fresh_id() -> str:
@@ -26,4 +27,4 @@ def fresh_id() -> str:
 
 def fresh_ordered_id() -> str:
     """Later ones sort after earlier ones, so that an index of them grows at its end."""
-    return f"{time_ns() // 1_000_000:012x}{fresh_bytes(10).hex()}"
+    return ((time_ns() // 1_000_000).to_bytes(6) + fresh_bytes(10)).hex()

@@ -43,17 +43,21 @@ def run_jobs(jobs: Iterable[Job], in_flight: int) -> list[Finished]:
     waiting = enumerate(jobs)
     turns: deque[tuple[int, Job, float, Callable[[], Any]]] = deque()
     finished: dict[int, Finished] = {}
-    while True:
-        for number, job in islice(waiting, in_flight - len(turns)):
+
+    def begin(count: int) -> None:
+        for number, job in islice(waiting, count):
             turns.append((number, job, perf_counter(), next(job)))
-        if not turns:
-            return [finished[number] for number in range(len(finished))]
+
+    begin(in_flight)
+    while turns:
         number, job, began, wait = turns.popleft()
         answer = wait()
         try:
             turns.append((number, job, began, job.send(answer)))
         except StopIteration as end:
             finished[number] = Finished(end.value, perf_counter() - began)
+            begin(1)
+    return [finished[number] for number in range(len(finished))]
 
 
 def latency_figures(seconds: Sequence[float]) -> Figures:

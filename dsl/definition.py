@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from msgspec import Struct
+
 SYSTEM_EVENTS = frozenset(
     {"Timeout", "Returned", "Expired", "error", "Finished", "Start", "Cancel", "Reset", "SetState"}
 )
@@ -98,7 +100,7 @@ class Action(NamedTuple):
     place: Place
 
 
-class Branch(NamedTuple):
+class Branch(Struct, frozen=True):
     """One way out of a transition."""
 
     target: str | None
@@ -114,7 +116,7 @@ class Branch(NamedTuple):
     """In a `choose`, the branch's own `set`."""
 
 
-class Transition(NamedTuple):
+class Transition(Struct, frozen=True):
     """Every form takes the first of `branches` that applies, else `otherwise`.
 
     `to` has only `otherwise`. `join` has one branch, for when the join succeeds, and `otherwise`.

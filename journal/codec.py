@@ -22,7 +22,7 @@ from msgspec.msgpack import Ext
 
 from cuebook.journal.errors import CuebookError, EncodingError, LimitExceeded, StoreDamaged
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits, over_limit
-from cuebook.journal.packing import pack
+from cuebook.journal.packing import Mutable, often_set, pack
 from cuebook.journal.values import (
     Channel,
     Instant,
@@ -69,7 +69,6 @@ def encode(
     value: object,
     name: str = "value",
     limits: Limits = DEFAULT_LIMITS,
-    *,
     adapt: Callable[[Any], object] | None = None,
     seal: Callable[[str], bytes] | None = None,
     channels: bool = False,
@@ -93,7 +92,7 @@ def encode(
 
 
 def list_of_two(first: Packed, second: Packed) -> Packed:
-    return b"\x92%b%b" % (first, second)
+    return b"".join((b"\x92", first, second))
 
 
 class _Refusal(Exception):
@@ -127,8 +126,8 @@ def _brief(key: object) -> str:
     return repr(key) if small else "..."
 
 
-@dataclass(slots=True)
-class _Lowering:
+@often_set
+class _Lowering(Mutable):
     limits: Limits
     adapt: Callable[[Any], object] | None
     seal: Callable[[str], bytes] | None
@@ -189,7 +188,9 @@ class _Lowering:
             for item in items:
                 if (kind := type(item)) is str:
                     text_size += len(item)
-                elif kind not in _SMALL and not (kind is int and _LEAST <= item <= _GREATEST):
+                elif kind is dict:
+                    item = self._mapping(item, item.items(), depth + 1)
+                elif not (item.bit_length() < 64 if kind is int else kind in _SMALL):
                     item = self.lower(item, depth)
                 lowered.append(item)
         except _Refusal as refusal:
@@ -209,7 +210,9 @@ class _Lowering:
             for key, item in items:
                 if (kind := type(item)) is str:
                     text_size += len(item)
-                elif kind not in _SMALL and not (kind is int and _LEAST <= item <= _GREATEST):
+                elif kind is dict:
+                    item = self._mapping(item, item.items(), depth + 1)
+                elif not (item.bit_length() < 64 if kind is int else kind in _SMALL):
                     item = self.lower(item, depth)
                 if type(key) is str and not pairs:
                     by_text[key] = item

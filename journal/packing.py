@@ -14,6 +14,7 @@ from msgspec.msgpack import Decoder, Encoder, Ext
 from msgspec.structs import astuple
 
 T = TypeVar("T")
+M = TypeVar("M", bound="Mutable")
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
@@ -24,8 +25,15 @@ class Record(Struct, array_like=True, frozen=True, gc=False):
 class Mutable(Struct, eq=False, gc=False):
     """Working state that is as quick to make as a record, and as hidden from the collector.
 
-    Each gets its own copy of a default that is an empty list, dict or set. Setting a field is slow.
+    Each gets its own copy of a default that is an empty list, dict or set.
     """
+
+
+def often_set(kind: type[M]) -> type[M]:
+    """Sets fields Python's own way, which is thrice as fast. msgspec's tends to the collector."""
+    for name in ("__setattr__", "__delattr__"):
+        setattr(kind, name, getattr(object, name))
+    return kind
 
 
 _encode = Encoder().encode

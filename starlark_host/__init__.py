@@ -6,9 +6,7 @@ from time import time_ns
 from typing import Any
 
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits
-from cuebook.starlark_host import library  # noqa: F401, imported to register the builtins
-from cuebook.starlark_host.language import Meter, StackFrame, StarlarkError, Thread, compile_program
-from cuebook.starlark_host.language.bridge import Bridge
+from cuebook.starlark_host.errors import StackFrame, StarlarkError
 
 __all__ = ["StackFrame", "StarlarkError", "execute"]
 
@@ -25,6 +23,9 @@ def execute(
     Values in `predeclared` are copied in. Callables become builtins, which get Python values and
     can call the Starlark functions that they are passed. `print` writes to stderr.
     """
+    # Not before now, so that a process which runs no script does not load the language.
+    from cuebook.starlark_host.language import Meter, Thread, compile_program
+    from cuebook.starlark_host.language.bridge import Bridge
 
     def new_meter() -> Meter:
         return Meter(limits, on_print=lambda line: print(line, file=sys.stderr), now=time_ns)

@@ -2,10 +2,12 @@
 
 A root is pinned together with a *catalogue*: the hashes of every module, workflow and machine that
 was registered when it started. Its descendants are linked from that, whatever is deployed later.
+
+Starlark is imported on first use, so that a process with no workflow of its own starts sooner.
 """
 
 from collections import ChainMap, OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import asdict
 from difflib import get_close_matches
 from hashlib import blake2b
@@ -23,17 +25,19 @@ from cuebook.journal.effects import StartChild
 from cuebook.journal.limits import Limits
 from cuebook.journal.outcomes import CHART, WORKFLOW
 from cuebook.journal.packing import pack, unpack
-from cuebook.starlark_host import workflow
 
 T = TypeVar("T")
 
-_LOADERS: dict[str, Callable[[bytes], Program]] = {WORKFLOW: workflow.load, CHART: chart.load}
 _NOUNS = {WORKFLOW: "workflow", CHART: "machine", "": "machine or workflow"}
 
 
 def load_program(blob: bytes) -> Program:
     language, code = unpack(blob)
-    return _LOADERS[language](code)
+    if language == CHART:
+        return chart.load(code)
+    from cuebook.starlark_host import workflow
+
+    return workflow.load(code)
 
 
 class Catalogue(NamedTuple):
@@ -136,6 +140,8 @@ class Linker:
         if child.language == CHART:
             pinned = self._machines.pin_untrusted(child.code, limits)
         else:
+            from cuebook.starlark_host import workflow
+
             specs = {
                 name: ModuleSpec(*spec) for name, spec in unpack(read(catalogue.modules)).items()
             }
@@ -143,6 +149,8 @@ class Linker:
         return Pinned(_add(blobs, (child.language or WORKFLOW, pinned)), catalogue_hash, "", blobs)
 
     def _pin_source(self, script: Script) -> bytes:
+        from cuebook.starlark_host import workflow
+
         return workflow.pin(
             script.source, script.filename, script.files, self._modules, self._limits
         )

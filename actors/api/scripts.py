@@ -9,7 +9,6 @@ from cuebook.actors.api.link import Registered, Script
 from cuebook.actors.arguments import bad_argument
 from cuebook.journal.limits import Limits
 from cuebook.journal.outcomes import WORKFLOW
-from cuebook.starlark_host.workflow import read_flow
 
 _NAME = re.compile(r"[\w./:@-]+")
 
@@ -21,6 +20,8 @@ def script_from(flow: object, limits: Limits, filename: str = "workflow.star") -
         return Script(flow, filename, {})
     if not isinstance(flow, os.PathLike):
         raise bad_argument("flow", flow, "source text, a Path or a registered name")
+    from cuebook.starlark_host.workflow import read_flow  # late, as in `linker`
+
     source, files = read_flow(path := Path(flow), limits)
     return Script(source, path.name, files)
 

@@ -62,7 +62,7 @@ def placement_of(namespace: object, key: object) -> int:
         raise bad_argument("key", key, "a string")
     if (child := parse_child_key(key)) is not None:
         return child[0]
-    return crc32(f"{namespace}\0{key}".encode(errors="surrogatepass"))
+    return crc32(f"{namespace}\0{key}".encode("utf-8", "surrogatepass"))
 
 
 def checked_namespace(namespace: object) -> str:

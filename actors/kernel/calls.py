@@ -10,10 +10,9 @@ from cuebook.actors.kernel.head import (
     ACTION,
     ANSWER,
     BACKOFF,
-    CLEANUP,
     DRAINING,
-    LIVE,
     PARKED,
+    RUNNING_CODE,
     UNBOUND,
     Op,
 )
@@ -33,7 +32,7 @@ def call(actor: "Resident", effect: CallAction) -> None:
 
 
 def try_again(actor: "Resident", number: int, op: Op) -> None:
-    if actor.head.phase in (LIVE, CLEANUP):
+    if actor.head.phase in RUNNING_CODE:
         actor.shard.tables.close_op(actor.head, number, op)
         _dispatch(actor, number, replace(op, kind=ACTION, attempt=op.attempt + 1, maybe_ran=False))
 
@@ -43,7 +42,7 @@ def recover(actor: "Resident", number: int, op: Op) -> None:
     if shard.flights.get(head.id, number) is not None:
         return
     maybe_ran = op.maybe_ran or op.kind == ACTION
-    if head.phase in (LIVE, CLEANUP):
+    if head.phase in RUNNING_CODE:
         shard.tables.close_op(head, number, op)
         _dispatch(actor, number, replace(op, kind=ACTION, maybe_ran=maybe_ran))
     else:
@@ -84,7 +83,7 @@ def on_attempted(actor: "Resident", attempted: Attempted) -> None:
         shard.log.event(WARNING, "action_failed", head, **details)
     elif shard.log.is_verbose:
         shard.log.event(DEBUG, "action_done", head, action=op.name, attempt=attempt)
-    if failure is None or head.phase not in (LIVE, CLEANUP) or (retry_in_ns is None and not park):
+    if failure is None or head.phase not in RUNNING_CODE or (retry_in_ns is None and not park):
         delivery.resolve(actor, op, Resolved(number, value, failure))
     elif retry_in_ns is None:
         actor.journal(Retrying(number, attempt, failure, None))

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
-from cuebook.actors.kernel import supervision, turns
+from cuebook.actors.kernel import supervision, waking
 from cuebook.actors.kernel.errors import ActorEnded
 from cuebook.actors.kernel.head import (
     CLEANUP,
     DRAINING,
     ENDED,
-    LIVE,
     NONE_HELD,
     RESULTS,
+    RUNNING_CODE,
     SIGNALS,
     UNBOUND,
     Head,
@@ -55,13 +55,13 @@ def resolve(actor: "Resident", op: Op, resolved: Resolved) -> None:
 
 def offer(actor: "Resident", message: Message) -> None:
     head = actor.head
-    if head.phase not in (LIVE, CLEANUP):
+    if head.phase not in RUNNING_CODE:
         _dispose(actor, message)
         supervision.proceed(actor)
-    elif _can_take(actor) and turns.take(actor, message):
+    elif _can_take(actor) and actor.take(message):
         if head.held != NONE_HELD:
             release_soon(actor)
-    elif head.phase in (LIVE, CLEANUP):  # A cleanup that cannot be run has been skipped by now.
+    elif head.phase in RUNNING_CODE:  # A cleanup that cannot be run has been skipped by now.
         actor.shard.tables.hold(head, RESULTS, message)
 
 
@@ -100,7 +100,7 @@ def on_sent(actor: "Resident", message: Sent) -> None:
         if head.suspended:
             _dispose_held(actor, SIGNALS, head.held[SIGNALS])
             supervision.on_resume(actor, Resume())
-    runs_code = head.phase in (LIVE, CLEANUP)
+    runs_code = head.phase in RUNNING_CODE
     is_next = runs_code and not head.held[SIGNALS]
     if not (is_next and _can_take(actor) and _give(actor, message)):
         # A run that has stopped moves its values from RESULTS to SIGNALS: stay behind those.
@@ -138,7 +138,7 @@ def release_soon(actor: "Resident") -> None:
 
 def on_release(actor: "Resident", _: Release) -> None:
     head = actor.head
-    if head.phase not in (LIVE, CLEANUP):
+    if head.phase not in RUNNING_CODE:
         _release_to_nobody(actor)
     elif actor.behaviour is not None or (not head.stuck and _wake(actor)):
         for _slot in range(_RELEASED_PER_SLICE):
@@ -152,12 +152,12 @@ def on_release(actor: "Resident", _: Release) -> None:
 def _release_one(actor: "Resident") -> bool:
     shard, head = actor.shard, actor.head
     queue = RESULTS if head.held[RESULTS] else SIGNALS
-    if head.suspended or head.phase not in (LIVE, CLEANUP) or not head.held[queue]:
+    if head.suspended or head.phase not in RUNNING_CODE or not head.held[queue]:
         return False
     shard.post.work += 1
     message = shard.tables.first_held(head, queue)
     if not isinstance(message, Signal | ChannelValue):
-        taken = turns.take(actor, message)
+        taken = actor.take(message)
     elif not _will_read(head, message):
         _dispose(actor, message)
         taken = True
@@ -199,7 +199,7 @@ def _dispose(actor: "Resident", message: Message) -> None:
     head = actor.head
     if type(message) is Resolved:
         if head.phase == DRAINING:
-            turns.record(actor, message)
+            actor.record(message)
         else:
             actor.journal(Late(message.op, message.value, message.failure))
     elif isinstance(message, Signal | ChannelValue):
@@ -239,13 +239,13 @@ def _give(actor: "Resident", message: Sent) -> bool:
         return False
     if _is_from_parent(message):
         actor.head.owed_to_parent += (message.id,)
-    return turns.take(actor, message)
+    return actor.take(message)
 
 
 def _revive(actor: "Resident", signal: Signal) -> None:
     head = actor.head
     head.stuck = None
-    while actor.behaviour is None and not head.stuck and not turns.wake(actor) and actor.waking:
+    while actor.behaviour is None and not head.stuck and not waking.wake(actor) and actor.waking:
         pass
     if not _give(actor, signal):
         reason = ActorEnded(f"{head.key} cannot be started again: {head.stuck or 'it never ran'}")
@@ -260,7 +260,7 @@ def _can_take(actor: "Resident") -> bool:
 
 
 def _wake(actor: "Resident") -> bool:
-    awake = turns.wake(actor)
+    awake = waking.wake(actor)
     if actor.waking is not None:
         actor.shard.post.send(actor, Release())
     return awake

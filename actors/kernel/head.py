@@ -2,13 +2,13 @@
 
 from typing import Final
 
-from msgspec import Struct, field
+from msgspec import field
 
 from cuebook.journal.behaviour import View
 from cuebook.journal.codec import Packed
 from cuebook.journal.effects import Restart
 from cuebook.journal.outcomes import CANCELLED, DONE, FAILED, TIMED_OUT, Failure
-from cuebook.journal.packing import Record, unpacker
+from cuebook.journal.packing import Mutable, Record, often_set, unpacker
 
 # A run's phases. It ends well by LIVE, CLOSING, ENDED, and aborts by way of DRAINING and CLEANUP.
 LIVE: Final = 0
@@ -16,6 +16,7 @@ DRAINING: Final = 1  # waiting for bound children and running actions
 CLEANUP: Final = 2
 CLOSING: Final = 3  # waiting for bound children; its code will not run again
 ENDED: Final = 4
+RUNNING_CODE: Final = (LIVE, CLEANUP)
 
 # What an open op is.
 TIMER: Final = 0
@@ -52,7 +53,8 @@ class Op(Record):
     """Equals `Head.wait_mark` if the evicted behaviour waits for this op."""
 
 
-class Head(Struct, array_like=True, gc=False):
+@often_set
+class Head(Mutable, array_like=True):
     """Rewritten by each commit that touches the actor, so nothing in it grows with the work.
 
     Fields are stored by position: add new ones at the end, with a default.
@@ -150,14 +152,8 @@ class Head(Struct, array_like=True, gc=False):
         return self.phase == LIVE or self.restart is not None
 
     def waiting_for(self) -> str | None:
-        if self.phase == DRAINING and self.wants_cleanup and not any(self.open_counts):
-            return "its cleanup to start"
-        if self.phase == CLOSING and self.suspended:
-            return "a resume, to start its next run"
-        if self.phase in (DRAINING, CLOSING):
-            children = _some(self.open_counts[CHILD], "child", "children")
-            actions = _some(self.open_counts[ACTION], "running action", "running actions")
-            return f"{' and '.join(filter(None, (children, actions))) or 'its run'} to end"
+        if self.phase not in RUNNING_CODE:
+            return None if self.phase == ENDED else self._waiting_to_end()
         if self.stuck or self.open_counts[PARKED] or self.open_counts[UNBOUND]:
             return self.stuck or self.blocked_by
         wait = self.view.waiting_for
@@ -165,6 +161,15 @@ class Head(Struct, array_like=True, gc=False):
             failed = _some(self.open_counts[BACKOFF], "failed action", "failed actions")
             return f"{wait}; {failed} will be tried again"
         return wait
+
+    def _waiting_to_end(self) -> str:
+        if self.phase == DRAINING and self.wants_cleanup and not any(self.open_counts):
+            return "its cleanup to start"
+        if self.phase == CLOSING and self.suspended:
+            return "a resume, to start its next run"
+        children = _some(self.open_counts[CHILD], "child", "children")
+        actions = _some(self.open_counts[ACTION], "running action", "running actions")
+        return f"{' and '.join(filter(None, (children, actions))) or 'its run'} to end"
 
     def count_child(self, how: str) -> None:
         self.children_gone[how] = self.children_gone.get(how, 0) + 1

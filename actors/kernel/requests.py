@@ -66,7 +66,7 @@ def summarise(head: Head) -> Summary:
         head.created,
         head.ended,
         head.deadline,
-        None if ended else head.waiting_for(),
+        head.waiting_for(),
         head.view,
         head.value if ended else None,
         head.failure if ended else None,

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pykka
 
-from cuebook.actors.kernel import calls, delivery, mail, supervision, turns
+from cuebook.actors.kernel import calls, delivery, mail, supervision, waking
+from cuebook.actors.kernel.applying import APPLY
 from cuebook.actors.kernel.head import BACKOFF, CHILD, TIMER, Head
 from cuebook.actors.kernel.replay import Replay
 from cuebook.actors.kernel.timers import DEADLINE, GRACE
@@ -84,6 +85,35 @@ class Resident(pykka.Actor):
             supervision.expire(self)
         _HANDLERS[type(message)](self, message)
 
+    def take(self, message: Message) -> bool:
+        """One turn of an awake behaviour. False if it broke, and so nothing was journaled."""
+        assert self.behaviour is not None
+        try:
+            caused = self.behaviour.handle(message, self.now)
+            self.journal(message, caused)
+        except Exception as error:
+            if type(message) is messages.Start:  # There is no history to wake it from.
+                raise
+            waking.get_stuck(self, error)
+            return False
+        self.replay_work += 1
+        if caused:
+            tickets = self.shard.tickets
+            cause = tickets.cause
+            if cause is not None and not cause.settle:
+                tickets.cause = None
+            for effect in caused:
+                APPLY[type(effect)](self, effect)
+            tickets.cause = cause
+            if self.doomed is not None:
+                supervision.meet_doom(self, self.doomed)
+        return True
+
+    def record(self, message: Message) -> None:
+        """Journal a message that has no effects, so that it needs no behaviour."""
+        if self.behaviour is None or not self.take(message):
+            self.journal(message)
+
     def journal(self, message: Message | Mark, effects: Sequence[Effect] = ()) -> None:
         head, now = self.head, self.now
         self.shard.store.append(head.id, head.position, pack((now, message, effects)))
@@ -135,7 +165,7 @@ def _on_alarm(actor: Resident, alarm: mail.Alarm) -> None:
 
 
 _HANDLERS: dict[type, Callable[[Resident, Any], None]] = {
-    messages.Start: turns.begin_run,
+    messages.Start: waking.begin_run,
     messages.Signal: delivery.on_sent,
     messages.ChannelValue: delivery.on_sent,
     messages.Resolved: _on_resolved,

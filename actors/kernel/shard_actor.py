@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import pykka
 from msgspec import Struct
 
+from cuebook.actors.kernel.collecting import Collecting
 from cuebook.actors.kernel.errors import SystemClosed
 from cuebook.actors.kernel.ports import ReplyTo, fail
 from cuebook.actors.kernel.requests import payload_bytes
@@ -64,6 +65,7 @@ class ShardActor(pykka.ThreadingActor):
         self._queued_bytes = 0  # Callers add to it, and the shard counts afresh when it is high.
         self._last_step_s = 0.0
         self._switching = Switching()
+        self._collecting = Collecting()
         self._thread_id: int | None = None
 
     def run(
@@ -111,6 +113,7 @@ class ShardActor(pykka.ThreadingActor):
         with ExitStack() as last:  # These run in reverse, each even if another raises.
             last.callback(self._tell_of_closing)
             last.callback(self._switching.restore)
+            last.callback(self._collecting.restore)
             last.callback(self._on_closed)
             last.callback(self._refuse_the_rest)
             last.callback(self.actor_stopped.set)
@@ -132,6 +135,7 @@ class ShardActor(pykka.ThreadingActor):
             self._shard.step()
             self._last_step_s = monotonic() - began
             self._switching.after_step(self._last_step_s, thread_time() - worked_s)
+            self._collecting.after_step(self._shard.post.work)
             if self._queued_bytes > _MOST_QUEUED_BYTES // 2:
                 self._queued_bytes = sum(map(attrgetter("weight"), self._shard.desk.intake))
         return close
@@ -152,8 +156,8 @@ class ShardActor(pykka.ThreadingActor):
             return max(rest, _RETRY_AFTER_FAILURE_S)
         if shard.has_work():
             return 0
-        due = shard.next_due()
-        return _LONGEST_NAP_S if due is None else min((due - shard.clock()) / 1e9, _LONGEST_NAP_S)
+        due, longest = shard.next_due(), self._collecting.longest_nap_s(_LONGEST_NAP_S)
+        return longest if due is None else min((due - shard.clock()) / 1e9, longest)
 
     def _gather(self, nap: float) -> Close | None:
         inbox, intake, close = self.actor_inbox, self._shard.desk.intake, None

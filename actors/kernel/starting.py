@@ -1,6 +1,6 @@
 """New actors and new runs."""
 
-from hashlib import blake2b
+from hashlib import blake2s
 from typing import TYPE_CHECKING
 
 from cuebook.actors.kernel.head import ANSWER, CHILD, CLEANUP, DETACHED_CHILD, Head, Op
@@ -76,7 +76,7 @@ def start_child(actor: "Resident", child: StartChild) -> None:
     shard.tables.put_child_id(head)
     if head.deadline is not None:
         arm_deadline(shard, head)
-    run = blake2b(parent.run + child.op.to_bytes(8), digest_size=16).digest()
+    run = blake2s(parent.run + child.op.to_bytes(8)).digest()[:16]
     shard.post.send(shard.residents.add(head), _start(head, run, child.args, child.kwargs))
 
 

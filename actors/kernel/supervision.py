@@ -13,7 +13,7 @@ from collections.abc import Callable
 from logging import INFO, WARNING
 from typing import TYPE_CHECKING
 
-from cuebook.actors.kernel import calls, delivery, mail, starting, turns
+from cuebook.actors.kernel import calls, delivery, mail, starting, waking
 from cuebook.actors.kernel.head import (
     ACTION,
     BACKOFF,
@@ -26,6 +26,7 @@ from cuebook.actors.kernel.head import (
     NONE_HELD,
     PARKED,
     RESULTS,
+    RUNNING_CODE,
     SIGNALS,
     TIMER,
     UNBOUND,
@@ -73,7 +74,7 @@ def restart(actor: "Resident", next_run: Restart) -> None:
     head = actor.head
     if next_run.at_once and head.phase == LIVE:
         head.wants_cleanup = False
-        turns.begin_run(actor, starting.next_start(actor, next_run))
+        waking.begin_run(actor, starting.next_start(actor, next_run))
     elif head.phase in (LIVE, ENDED) and actor.doomed is None:
         if head.phase == ENDED:
             starting.arm_deadline(actor.shard, head)
@@ -93,7 +94,7 @@ def abort(
     if head.phase == LIVE:
         head.phase = DRAINING
         cancel = cancel or mail.Cancel()
-        turns.record(actor, Abort(status, failure, cancel.reason, cancel.from_parent))
+        actor.record(Abort(status, failure, cancel.reason, cancel.from_parent))
         _wind_down(actor, DRAINING)
     else:  # Between two runs: the next one never starts.
         head.restart = None
@@ -201,7 +202,7 @@ def on_next_run(actor: "Resident", _: mail.NextRun) -> None:
         next_run, head.restart = head.restart, None
         head.phase, head.wants_cleanup, head.cleanup_errors = LIVE, False, ()
         head.stuck = None
-        turns.begin_run(actor, starting.next_start(actor, next_run))
+        waking.begin_run(actor, starting.next_start(actor, next_run))
 
 
 def proceed(actor: "Resident") -> None:
@@ -351,7 +352,7 @@ def _pass_on_suspension(actor: "Resident", number: int, op: Op) -> None:
 def _redrive_op(actor: "Resident", number: int, op: Op) -> None:
     if op.kind == CHILD:
         actor.shard.post.send_to(op.ref, mail.Redrive())
-    elif op.kind == PARKED and actor.head.phase in (LIVE, CLEANUP):
+    elif op.kind == PARKED and actor.head.phase in RUNNING_CODE:
         calls.try_again(actor, number, op)
 
 

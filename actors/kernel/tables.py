@@ -95,7 +95,7 @@ class Tables:
                 listed = head.namespace, head.annotations, head.created, head.ended
                 self.store.put(_listing_prefix(status) + head.id.to_bytes(8), pack(listed))
         ops = head.open_counts
-        awake = bool(ops[ACTION] or ops[UNBOUND] or head.stuck or head.phase == DRAINING)
+        awake = ops[ACTION] + ops[UNBOUND] > 0 or head.stuck is not None or head.phase == DRAINING
         if awake is not head.listed_awake:
             head.listed_awake = awake
             self.set_flag(one(AWAKE, head.id), awake)
@@ -253,7 +253,7 @@ class Tables:
 
 
 def root_key(namespace: str, key: str) -> bytes:
-    return KEYS + f"{namespace}\0{key}".encode(errors="surrogatepass")
+    return KEYS + f"{namespace}\0{key}".encode("utf-8", "surrogatepass")
 
 
 def labels(namespace: str | None, annotations: dict[str, str]) -> list[bytes]:

@@ -8,7 +8,7 @@ from cuebook.journal.codec import Dialect, decode, encode
 from cuebook.journal.errors import CuebookError
 from cuebook.journal.limits import Limits
 from cuebook.journal.outcomes import Failure
-from cuebook.starlark_host.language.errors import StackFrame
+from cuebook.starlark_host.errors import StackFrame
 
 _RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Failure, Issue, Place, StackFrame)}
 _RECORD_KEY = "~record"

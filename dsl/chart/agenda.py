@@ -154,13 +154,13 @@ class Agenda(Mutable):
 
     def _news(self) -> Step | None:
         """The step that is due without any event, if one is."""
-        execution, fork = self.execution, self.execution.fork
+        execution = self.execution
         if RETRY in execution.timers:
             return None
         if not execution.started:
             self.stepper.begin_step(("start",))
             return self.stepper.start()
-        if fork is None or not fork.has_news():
+        if (fork := execution.fork) is None or not fork.has_news():
             return None
         if not fork.starting:
             self.stepper.begin_step(("reports", fork.first_op, fork.running, len(fork.failures)))
@@ -172,6 +172,8 @@ class Agenda(Mutable):
 
     def _read(self, message: Message) -> Step | None:
         execution = self.execution
+        if type(message) is Start:
+            return self._news()
         if type(message) is Note:
             self.reception.on_note(message)
         elif type(message) is Signal:
@@ -184,8 +186,6 @@ class Agenda(Mutable):
             elif freed:
                 self.stepper.begin_step(("leftovers", message.op))
                 return self.stepper.settle()
-        elif type(message) is Start:
-            return self._news()
         elif type(message) is Fired:
             for key, timer in execution.timers.items():
                 if timer.op == message.op:

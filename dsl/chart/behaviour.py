@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
@@ -38,7 +37,7 @@ from cuebook.journal.messages import (
     Start,
 )
 from cuebook.journal.outcomes import CANCELLED, DONE, FAILED, Failure
-from cuebook.journal.packing import pack, unpack
+from cuebook.journal.packing import Mutable, often_set, pack, unpack
 
 CLEANUP_S = 60
 _SNAPSHOT_FORMAT = 1
@@ -47,8 +46,8 @@ _PING = Note(None, (PING,))
 _NOT_STARTED: Any = None
 
 
-@dataclass(slots=True, eq=False)
-class ChartBehaviour:
+@often_set
+class ChartBehaviour(Mutable):
     _layout: Layout
     _agenda: Agenda = _NOT_STARTED
     busy: bool = False
@@ -71,11 +70,11 @@ class ChartBehaviour:
         out: list[Effect] = []
         if type(message) is Start:
             self._begin(message, out)
+        elif type(message) is Signal and message.revives:
+            return answer_restart(self._agenda.execution, message, now)
         agenda = self._agenda
         stepper = agenda.stepper
         stepper.out, stepper.now, stepper.work = out, now, 0
-        if type(message) is Signal and message.revives:
-            return answer_restart(agenda.execution, message, now)
         if type(message) is Abort:
             self._abort, self._task = message, None
         elif self._task is not None:
@@ -169,7 +168,7 @@ class ChartBehaviour:
                 self._finish()
                 return
         errand = reception.errand
-        self.busy = self._task is not None or errand is not None or execution.awaits_starts()
+        self.busy = errand is not None or self._task is not None or execution.awaits_starts()
         if self.busy and execution.checkpoint is None:  # A step that may be dropped says nothing.
             if agenda.stepper.taken:
                 reception.tell_held_taken()

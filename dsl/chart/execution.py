@@ -1,6 +1,5 @@
 """All that one execution remembers between steps, and its stored form."""
 
-from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
 from cuebook.dsl.chart.data import Context
@@ -10,6 +9,7 @@ from cuebook.dsl.chart.layout import Layout, Scope
 from cuebook.dsl.definition import State
 from cuebook.journal.codec import Packed
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import Mutable, often_set
 
 TimerKey = str | int
 """A state's path, or one of these two."""
@@ -37,8 +37,8 @@ class Checkpoint(NamedTuple):
     taken: list[Held]
 
 
-@dataclass(slots=True, eq=False)
-class Execution:
+@often_set
+class Execution(Mutable):
     layout: Layout
     scope: Scope
     run: bytes

@@ -14,7 +14,7 @@ from cuebook.journal.effects import StartChild
 from cuebook.journal.limits import Limits, over_limit
 from cuebook.journal.messages import Resolved
 from cuebook.journal.outcomes import CHART, WORKFLOW, Failure, failure_from
-from cuebook.journal.packing import Mutable
+from cuebook.journal.packing import Mutable, often_set
 
 TOOK = "~took"
 """Last in a region's report: whether it ended by taking the present broadcast, and so sends no
@@ -25,6 +25,7 @@ REPORT_THAT_TOOK = encode({TOOK: True})[1:]
 _FAILED_REPORT = encode({"outcome": "failed"})
 
 
+@often_set
 class Fork(Mutable):
     """Its children have consecutive ops, which no other entry shares."""
 

@@ -24,7 +24,7 @@ from cuebook.journal.effects import Delivery, Tell
 from cuebook.journal.limits import over_limit
 from cuebook.journal.messages import Note, Resolved
 from cuebook.journal.outcomes import CANCELLED, DONE, FAILED, Failure, failure_from
-from cuebook.journal.packing import Mutable
+from cuebook.journal.packing import Mutable, often_set
 
 OFFER: Final = "offer"
 ANSWER: Final = "answer"
@@ -38,6 +38,7 @@ IGNORED: Final = "ignored"
 REFUSED: Final = "refused"
 
 
+@often_set
 class Errand(Mutable):
     """An event, from its arrival until its sender or the parent has been answered."""
 
@@ -68,6 +69,7 @@ class Errand(Mutable):
             self.holders.append(op)
 
 
+@often_set
 class Reception(Mutable):
     _execution: Execution
     _stepper: Stepper
@@ -192,10 +194,8 @@ class Reception(Mutable):
         if fork.handled and (takers := fork.handled.pop(event.id, None)):
             errand.outcome, errand.takers = TAKEN, list(takers)
         note = OFFER, event.id, event.kind, event.packed, self._may_hold(errand)
-        for op, region in enumerate(execution.layout.regions[fork.state], fork.first_op):
-            # One that would ignore it at once need not be sent it.
-            hears = event.kind in region.kinds or region.has_actions
-            if hears and fork.awaits(op) and op not in errand.takers:
+        for index in execution.layout.hearers[fork.state][event.kind]:
+            if fork.reports[index] is None and (op := fork.first_op + index) not in errand.takers:
                 errand.awaiting.append(op)
                 self._stepper.out.append(Tell(op, note))
 

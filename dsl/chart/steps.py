@@ -6,7 +6,6 @@ timers and children are noted here, and the behaviour announces them when the st
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -28,7 +27,7 @@ from cuebook.journal.keys import RESERVED_PREFIX
 from cuebook.journal.limits import Limits
 from cuebook.journal.messages import Resolved
 from cuebook.journal.outcomes import DONE
-from cuebook.journal.packing import pack
+from cuebook.journal.packing import Mutable, often_set, pack
 
 MOST_TRANSITIONS = 10_000
 _BYTES_PER_UNIT_OF_WORK = 4096
@@ -44,8 +43,8 @@ class Call(NamedTuple):
     exits: bool
 
 
-@dataclass(slots=True, eq=False)
-class Stepper:
+@often_set
+class Stepper(Mutable):
     execution: Execution
     limits: Limits
     out: list[Effect]
@@ -70,7 +69,8 @@ class Stepper:
     _calls: int = 0
 
     def begin_step(self, cause: object) -> None:
-        self._cause, self._transitions, self._calls, self.entered = cause, 0, 0, None
+        self._cause, self.entered = cause, None
+        self._transitions = self._calls = 0
 
     def recover(self, fault: Fault) -> Step:
         """Route a step's error. One that nothing handles is raised again."""
@@ -207,7 +207,8 @@ class Stepper:
         if branch.target is None:
             raise ChartError(f"there is no state {quote(branch.written)}")
         written = None
-        if assignments := transition.assignments + branch.assignments:
+        if transition.assignments or branch.assignments:
+            assignments = transition.assignments + branch.assignments
             written = assigned(assignments, event, execution.context, machine.context)
 
         # A transition to the active state leaves nothing, but may call for new children.
@@ -223,7 +224,7 @@ class Stepper:
             self.write(written)
         if renews:
             self._leave_children()
-        for state in target[: target.index(execution.active)][::-1]:
+        for state in target[-len(execution.active.lineage) - 1 :: -1]:
             self._enter(state)
             if state.acts_on_entry:
                 yield from self._on_entry(state, event)

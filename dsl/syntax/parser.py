@@ -1,16 +1,16 @@
-"""Parses one file. Importing this module imports lark and builds the parser's table."""
+"""Parses one file. Importing this module imports lark and loads the parser's table."""
 
+from pathlib import Path
 from typing import cast
 
-from lark import Lark, Token
+from lark import Token
 
 from cuebook.dsl.syntax.nodes import NodeBuilder
 from cuebook.dsl.syntax.tree import SourceFile
 from cuebook.dsl.syntax.words import WordReader
+from cuebook.journal.grammars import lalr_parser
 
-_GRAMMAR = Lark.open(
-    "grammar.lark", rel_to=__file__, parser="lalr", lexer="basic", transformer=NodeBuilder()
-)
+_GRAMMAR = lalr_parser(Path(__file__).with_name("grammar.lark"), "basic", NodeBuilder())
 _READER = WordReader(_GRAMMAR)
 
 

@@ -12,9 +12,9 @@
 scripts, and `meter` what is counted. A builtin fails by raising `StarlarkError(message)`.
 """
 
+from cuebook.starlark_host.errors import StackFrame, StarlarkError, did_you_mean
 from cuebook.starlark_host.language.attributes import Namespace
 from cuebook.starlark_host.language.builtin import Builtin, attribute, builtin, method
-from cuebook.starlark_host.language.errors import StackFrame, StarlarkError, did_you_mean
 from cuebook.starlark_host.language.functions import Function
 from cuebook.starlark_host.language.iteration import elements
 from cuebook.starlark_host.language.keys import dict_of, set_of

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Final, TypeVar
 
+from cuebook.starlark_host.errors import StarlarkError, did_you_mean, shorten
 from cuebook.starlark_host.language.builtin import BoundMethod, Builtin, Code, starlark_name
 from cuebook.starlark_host.language.calls import call
-from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean, shorten
 from cuebook.starlark_host.language.functions import CallShape
 from cuebook.starlark_host.language.values import MISSING, HostValue, Value, refusal, type_name
 

@@ -13,9 +13,9 @@ from typing import Any
 from cuebook.journal.codec import decode, encode
 from cuebook.journal.errors import CuebookError
 from cuebook.journal.values import Sensitive
+from cuebook.starlark_host.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.builtin import Builtin
 from cuebook.starlark_host.language.census import measure
-from cuebook.starlark_host.language.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.keys import dict_of, set_of
 from cuebook.starlark_host.language.meter import Meter
 from cuebook.starlark_host.language.sensitive import SensitiveString

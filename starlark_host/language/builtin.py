@@ -25,7 +25,7 @@ from inspect import Parameter, signature
 from types import UnionType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from cuebook.starlark_host.language.errors import StarlarkError
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.functions import CallShape, Signature
 from cuebook.starlark_host.language.values import (
     MISSING,

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
 
-from cuebook.starlark_host.language.errors import StarlarkError, shorten
+from cuebook.starlark_host.errors import StarlarkError, shorten
 
 Zone: TypeAlias = str | int
 """An IANA name, or seconds east of UTC."""

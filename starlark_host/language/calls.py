@@ -3,8 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from cuebook.starlark_host.errors import StarlarkError, shorten
 from cuebook.starlark_host.language.builtin import Builtin, Code
-from cuebook.starlark_host.language.errors import StarlarkError, shorten
 from cuebook.starlark_host.language.functions import CallShape, Function
 from cuebook.starlark_host.language.iteration import elements
 from cuebook.starlark_host.language.meter import Meter

@@ -6,7 +6,7 @@ is greater than everything else.
 
 from collections.abc import Sequence
 
-from cuebook.starlark_host.language.errors import StarlarkError, past_limit
+from cuebook.starlark_host.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.keys import key_of
 from cuebook.starlark_host.language.meter import BYTES_PER_STEP, SCANNED_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.values import (

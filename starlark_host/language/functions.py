@@ -7,7 +7,7 @@ from sys import intern
 from types import FunctionType
 from typing import TYPE_CHECKING, NamedTuple
 
-from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean, shorten
+from cuebook.starlark_host.errors import StarlarkError, did_you_mean, shorten
 from cuebook.starlark_host.language.source import VARIABLE_PREFIX
 from cuebook.starlark_host.language.values import MISSING, Callable, Value, new_dict
 

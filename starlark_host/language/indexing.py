@@ -1,6 +1,6 @@
 """`x[i]`, `x[i] = v` and `x[i:j:k]`."""
 
-from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean
+from cuebook.starlark_host.errors import StarlarkError, did_you_mean
 from cuebook.starlark_host.language.iteration import FREE_SLOTS, charge_slots
 from cuebook.starlark_host.language.keys import key_of, key_to_insert
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT, Meter

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import isfinite
 
-from cuebook.starlark_host.language.errors import StarlarkError
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.indexing import get_index
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, Meter
 from cuebook.starlark_host.language.numbers import (

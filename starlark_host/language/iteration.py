@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.census import NUMBER_BYTES, SLOT_BYTES, TEXT_BYTES
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, Meter
 from cuebook.starlark_host.language.values import (
     FROZEN,

@@ -6,7 +6,7 @@ and no NaN for another, and hashes large numbers so simply that a script could m
 
 from collections.abc import Hashable, Iterable
 
-from cuebook.starlark_host.language.errors import StarlarkError, past_limit
+from cuebook.starlark_host.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.meter import BYTES_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.values import (
     FROZEN,

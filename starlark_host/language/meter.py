@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Final
 
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits
+from cuebook.starlark_host.errors import past_limit
 from cuebook.starlark_host.language.census import measure
-from cuebook.starlark_host.language.errors import past_limit
 from cuebook.starlark_host.language.values import Value
 
 if TYPE_CHECKING:
@@ -70,8 +70,8 @@ class Meter:
     def __init__(
         self,
         limits: Limits = DEFAULT_LIMITS,
-        *,
         turn_steps: int = 100_000,
+        *,
         on_turn: Callable[[], object] | None = None,
         on_print: Callable[[str], object] | None = None,
         now: Callable[[], int] | None = None,

@@ -4,7 +4,7 @@ from decimal import Decimal
 from math import isfinite, isnan
 from typing import Final
 
-from cuebook.starlark_host.language.errors import StarlarkError
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.meter import Meter
 from cuebook.starlark_host.language.values import WORD_BITS
 

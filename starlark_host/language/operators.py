@@ -5,9 +5,9 @@ from collections.abc import Callable
 from math import floor, fmod, isfinite, isinf, nan
 from typing import Final
 
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.census import text_bytes
 from cuebook.starlark_host.language.comparison import compare, equal, find
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.interpolation import interpolate
 from cuebook.starlark_host.language.iteration import charge_slots, elements
 from cuebook.starlark_host.language.keys import Unhashable, key_of

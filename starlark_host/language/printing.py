@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from cuebook.journal.limits import Limits
+from cuebook.starlark_host.errors import StarlarkError, past_limit, shorten
 from cuebook.starlark_host.language.census import text_bytes
-from cuebook.starlark_host.language.errors import StarlarkError, past_limit, shorten
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.numbers import float_text, int_text
 from cuebook.starlark_host.language.sensitive import SensitiveString

@@ -6,8 +6,8 @@ from types import CodeType, MappingProxyType
 from typing import Any
 
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits
+from cuebook.starlark_host.errors import TOP_LEVEL, StackFrame, StarlarkError, did_you_mean
 from cuebook.starlark_host.language.builtin import Builtin
-from cuebook.starlark_host.language.errors import TOP_LEVEL, StackFrame, StarlarkError, did_you_mean
 from cuebook.starlark_host.language.functions import Function
 from cuebook.starlark_host.language.meter import Meter
 from cuebook.starlark_host.language.source import (
@@ -116,7 +116,8 @@ def compile_program(
 
     `predeclared` names what the host adds to the builtins, `json`, `math` and `time`.
     """
-    # Imported late, as the parser is slow to load and many processes never compile.
+    # Imported late, as they are slow to load and many processes never compile.
+    from cuebook.starlark_host import library  # noqa: F401, imported to register the builtins
     from cuebook.starlark_host.language.compiler import compile_source
 
     return compile_source(Source(source, filename, limits), frozenset(predeclared), limits)

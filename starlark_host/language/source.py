@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any
 
 from cuebook.journal.limits import Limits, over_limit
-from cuebook.starlark_host.language.errors import TOP_LEVEL, StackFrame, StarlarkError
+from cuebook.starlark_host.errors import TOP_LEVEL, StackFrame, StarlarkError
 
 # Names in compiled code. No Starlark identifier holds `$` or `.`, so a script can spell none.
 SOURCE = "$source"

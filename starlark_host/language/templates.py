@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Final, NamedTuple, TypeAlias
 
-from cuebook.starlark_host.language.errors import StarlarkError, shorten
+from cuebook.starlark_host.errors import StarlarkError, shorten
 from cuebook.starlark_host.language.meter import SHORT, Meter
 from cuebook.starlark_host.language.printing import short_repr, short_str
 from cuebook.starlark_host.language.values import WORD_BITS, Value

@@ -11,8 +11,8 @@ from typing import Any
 from greenlet import getcurrent, greenlet
 
 from cuebook.journal.errors import EncodingError, LimitExceeded, SecretError
+from cuebook.starlark_host.errors import StackFrame, StarlarkError, past_limit
 from cuebook.starlark_host.language.calls import call
-from cuebook.starlark_host.language.errors import StackFrame, StarlarkError, past_limit
 from cuebook.starlark_host.language.functions import Signature
 from cuebook.starlark_host.language.meter import Meter
 from cuebook.starlark_host.language.printing import brief
@@ -87,8 +87,8 @@ class Thread:
         """
         frame = self._top_frame(2 + host_frames)  # past that function and this
         while frame is not None:
-            if SOURCE in frame.f_globals:
-                source: Source = frame.f_globals[SOURCE]
+            source: Source | None = frame.f_globals.get(SOURCE)
+            if source is not None:
                 return source.place_of(frame)
             frame = frame.f_back
         return None

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from cuebook.journal.values import Instant, Span
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.calendar import Zone, civil_time
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.meter import Meter
 from cuebook.starlark_host.language.values import HostValue, Value
 

@@ -8,7 +8,7 @@ Python list, dict or set must never reach a script.
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Final, NoReturn, TypeAlias
 
-from cuebook.starlark_host.language.errors import StarlarkError
+from cuebook.starlark_host.errors import StarlarkError
 
 if TYPE_CHECKING:
     from cuebook.starlark_host.language.meter import Meter

@@ -2,10 +2,10 @@
 
 from typing import NoReturn
 
+from cuebook.starlark_host.errors import StarlarkError, shorten
 from cuebook.starlark_host.language import attributes
 from cuebook.starlark_host.language.attributes import universal
 from cuebook.starlark_host.language.census import CONTAINER_BYTES, NUMBER_BYTES, SLOT_BYTES
-from cuebook.starlark_host.language.errors import StarlarkError, shorten
 from cuebook.starlark_host.language.iteration import elements, iterate
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, Meter
 from cuebook.starlark_host.language.numbers import charge_linear

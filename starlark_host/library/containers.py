@@ -1,9 +1,9 @@
 """The methods of lists, dicts and sets."""
 
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language import operators, tables
 from cuebook.starlark_host.language.attributes import method_of, universal
 from cuebook.starlark_host.language.comparison import find, is_subset
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.indexing import checked_index, missing_key, span
 from cuebook.starlark_host.language.iteration import charge_slots, elements, iterate, unpack
 from cuebook.starlark_host.language.keys import key_of, key_to_insert

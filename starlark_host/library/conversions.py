@@ -3,9 +3,9 @@
 import re
 from math import isinf
 
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.attributes import universal
 from cuebook.starlark_host.language.census import text_bytes
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.iteration import elements
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SCANNED_PER_STEP, Meter
 from cuebook.starlark_host.language.numbers import int_from_digits, to_float, to_int

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from math import isfinite, isinf
 from typing import Any, NoReturn
 
+from cuebook.starlark_host.errors import StarlarkError, past_limit, shorten
 from cuebook.starlark_host.language.attributes import (
     UNIVERSE,
     Namespace,
@@ -21,7 +22,6 @@ from cuebook.starlark_host.language.census import (
     TEXT_BYTES,
     text_bytes,
 )
-from cuebook.starlark_host.language.errors import StarlarkError, past_limit, shorten
 from cuebook.starlark_host.language.iteration import iterate
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.numbers import float_text, int_from_digits, int_text

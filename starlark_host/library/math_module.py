@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.attributes import UNIVERSE, Namespace
 from cuebook.starlark_host.language.builtin import Builtin, builtin
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.numbers import to_float, to_int
 from cuebook.starlark_host.language.thread import Thread
 

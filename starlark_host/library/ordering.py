@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from operator import itemgetter
 
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.attributes import universal
 from cuebook.starlark_host.language.calls import entry
 from cuebook.starlark_host.language.comparison import compare
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.iteration import charge_slots, elements, iterate
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP, SHORT, Meter
 from cuebook.starlark_host.language.thread import Thread

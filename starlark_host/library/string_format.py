@@ -1,7 +1,7 @@
 """`string.format`. Fields name arguments and nothing inside them, unlike in Python."""
 
+from cuebook.starlark_host.errors import StarlarkError, did_you_mean, shorten
 from cuebook.starlark_host.language.attributes import method_of
-from cuebook.starlark_host.language.errors import StarlarkError, did_you_mean, shorten
 from cuebook.starlark_host.language.meter import SCANNED_PER_STEP
 from cuebook.starlark_host.language.printing import TextBuilder, to_repr, to_str
 from cuebook.starlark_host.language.templates import BRACE_TEMPLATES, Field, brace_pieces

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.attributes import method_of
 from cuebook.starlark_host.language.census import SLOT_BYTES, TEXT_BYTES, text_bytes
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.indexing import span
 from cuebook.starlark_host.language.iteration import FREE_SLOTS, elements
 from cuebook.starlark_host.language.meter import CHARS_PER_STEP, SHORT, Meter

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.calendar import CivilTime, Zone, civil_time, unix_ns_of
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.printing import brief
 from cuebook.starlark_host.language.times import HOUR, MINUTE, SECOND, Time
 

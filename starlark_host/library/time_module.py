@@ -6,10 +6,10 @@ There is no local zone, as replay may happen elsewhere: `""` and `"Local"` both 
 import re
 from collections.abc import Callable
 
+from cuebook.starlark_host.errors import StarlarkError
 from cuebook.starlark_host.language.attributes import UNIVERSE, Namespace, add_attributes, method_of
 from cuebook.starlark_host.language.builtin import builtin
 from cuebook.starlark_host.language.calendar import civil_time, unix_ns_of, zone_names
-from cuebook.starlark_host.language.errors import StarlarkError
 from cuebook.starlark_host.language.printing import brief
 from cuebook.starlark_host.language.thread import Thread
 from cuebook.starlark_host.language.times import (

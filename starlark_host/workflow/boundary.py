@@ -22,7 +22,7 @@ Named = Dict | None
 
 def export(meter: Meter, function: str, name: str, value: Value, channels: bool = False) -> Packed:
     try:
-        packed = encode_value(value, name, meter.limits, channels=channels)
+        packed = encode_value(value, name, meter.limits, channels)
     except (EncodingError, LimitExceeded) as error:
         raise StarlarkError(f"{function}: {error}") from error.with_traceback(None)
     meter.note(len(packed))

@@ -19,6 +19,7 @@ from celpy.celparser import CELParseError, CELParser
 from celpy.evaluation import Activation, CELEvalError, Evaluator, base_functions
 from lark import Tree
 
+from cuebook.starlark_host.errors import shorten
 from cuebook.starlark_host.language import (
     Dict,
     Duration,
@@ -32,7 +33,6 @@ from cuebook.starlark_host.language import (
     did_you_mean,
     type_name,
 )
-from cuebook.starlark_host.language.errors import shorten
 
 _LONGEST_CHECK = 4096
 _DEEPEST_CHECK = 64

@@ -9,7 +9,7 @@ from cuebook.journal.codec import Packed
 from cuebook.journal.errors import CuebookError
 from cuebook.journal.keys import RESERVED_PREFIX
 from cuebook.journal.limits import Limits, over_limit
-from cuebook.journal.packing import pack, unpack
+from cuebook.journal.packing import Mutable, pack, unpack
 from cuebook.starlark_host.language import HostValue, attribute, decode_value, starlark_dialect
 from cuebook.starlark_host.workflow.futures import OPEN
 
@@ -50,18 +50,17 @@ def channels_in(*packed: Packed) -> list[str]:
     return list(names)
 
 
-class Inboxes:
+class Inboxes(Mutable):
     """One run's channels. Those that it makes are numbered on from the previous run's."""
 
-    __slots__ = ("_first", "_limits", "_next", "_passed", "_queues", "count", "size", "waiters")
-
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self._first = self._next = 1
-        self._passed: set[str] = set()
-        self._queues: dict[str, deque[tuple[int, Packed]]] = {}  # never empty; with each `order`
-        self.waiters: dict[str, dict[Wait, None]] = {}
-        self.count = self.size = 0
+    _limits: Limits
+    _first: int = 1
+    _next: int = 1
+    _passed: set[str] = set()
+    _queues: dict[str, deque[tuple[int, Packed]]] = {}  # never empty; with each `order`
+    waiters: "dict[str, dict[Wait, None]]" = {}
+    count: int = 0
+    size: int = 0
 
     def make(self) -> Channel:
         self._next += 1

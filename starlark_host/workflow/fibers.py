@@ -16,6 +16,7 @@ from cuebook.journal.effects import (
     Effect,
     SetTimer,
 )
+from cuebook.journal.packing import Mutable, often_set
 from cuebook.starlark_host.language import StarlarkError, Thread, Value
 from cuebook.starlark_host.workflow.futures import Future, Place
 from cuebook.starlark_host.workflow.stacks import FINISHED, stacks
@@ -41,45 +42,29 @@ def fiber_of(thread: Thread, function: str) -> "Fiber":
     return fiber
 
 
-class Fiber:
-    __slots__ = (
-        "_body",
-        "_greenlet",
-        "holds",
-        "origin",
-        "owned",
-        "parked",
-        "parks",
-        "scheduler",
-        "selector",
-        "stopping",
-        "thread",
-        "unwaited",
-        "wait",
-    )
-
-    def __init__(self, scheduler: "Scheduler", body: Callable[["Fiber"], None]) -> None:
-        self.scheduler = scheduler
-        self.thread = Thread(scheduler.meter, self)
-        self.origin: Place = ("", 0)
-        """Where it was started."""
-        self.holds: Value = None
-        """What its body keeps outside any Starlark variable, to count as memory."""
-        self.owned: dict[Future, None] = {}
-        """What it started, while that is open."""
-        self.unwaited: dict[Future, None] = {}
-        """Its actions that are open or have failed, and that nothing has waited on."""
-        self.wait: Wait | None = None
-        self.selector: AnyOf | None = None
-        self.parked = False
-        self.parks = 0
-        self.stopping = False
-        self._body: Callable[[Fiber], None] | None = body
-        self._greenlet: greenlet | None = None
+@often_set
+class Fiber(Mutable):
+    scheduler: "Scheduler"
+    thread: Thread
+    _body: "Callable[[Fiber], None] | None"
+    _greenlet: greenlet | None = None
+    origin: Place = ("", 0)
+    """Where it was started."""
+    holds: Value = None
+    """What its body keeps outside any Starlark variable, to count as memory."""
+    owned: dict[Future, None] = {}
+    """What it started, while that is open."""
+    unwaited: dict[Future, None] = {}
+    """Its actions that are open or have failed, and that nothing has waited on."""
+    wait: "Wait | None" = None
+    selector: "AnyOf | None" = None
+    parked: bool = False
+    parks: int = 0
+    stopping: bool = False
 
     def place(self) -> Place:
         """For a builtin: the line that it is at, or its origin if no Starlark is running."""
-        return self.thread.position(host_frames=2) or self.origin
+        return self.thread.position(2) or self.origin
 
     def emit(self, effect: Effect) -> None:
         self.scheduler.outbox.append(effect)

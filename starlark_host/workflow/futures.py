@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 
 from cuebook.journal.codec import Packed
 from cuebook.journal.outcomes import Failure
-from cuebook.journal.packing import Mutable
+from cuebook.journal.packing import Mutable, often_set
 from cuebook.starlark_host.language import HostValue, Thread, Value, method
 
 if TYPE_CHECKING:
@@ -20,11 +20,12 @@ OPEN: Final = 0
 """The `order` of what has not happened yet."""
 
 
+@often_set
 class Future(Mutable, HostValue):
     """An op that the kernel will resolve, or else a task: a fiber of this run.
 
-    A script can hold very many, so they are hidden from Python's collector. `Scheduler.close` must
-    therefore cut every path from a fiber to a future.
+    Like fibers and waits, it is hidden from Python's collector, so `Scheduler.close` must cut every
+    cycle among them.
     """
 
     owner: "Fiber"

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from cuebook.journal.codec import NONE
 from cuebook.journal.errors import EncodingError
 from cuebook.journal.outcomes import Failure
+from cuebook.starlark_host.errors import past_limit
 from cuebook.starlark_host.language import (
     Dict,
     List,
@@ -18,7 +19,6 @@ from cuebook.starlark_host.language import (
     new_list,
     wrong_argument,
 )
-from cuebook.starlark_host.language.errors import past_limit
 from cuebook.starlark_host.workflow.boundary import receive
 from cuebook.starlark_host.workflow.channels import WITH_CHANNELS, Channel
 from cuebook.starlark_host.workflow.failures import FutureFailed

@@ -30,7 +30,7 @@ class Run:
 
     def __init__(self, top_level: TopLevel) -> None:
         self._top_level = top_level
-        self._scheduler = Scheduler(top_level.program.limits)
+        self._scheduler = Scheduler.within(top_level.program.limits)
         self._start: messages.Start
         self._context: Context | None = None
         self._leader: Fiber | None = None

@@ -8,6 +8,7 @@ may queue fibers, but run none.
 
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
+from typing import Self
 
 from cuebook.journal.codec import Packed
 from cuebook.journal.effects import (
@@ -21,8 +22,9 @@ from cuebook.journal.effects import (
 from cuebook.journal.limits import Limits
 from cuebook.journal.messages import Resolved
 from cuebook.journal.outcomes import Failure
+from cuebook.journal.packing import Mutable, often_set
+from cuebook.starlark_host.errors import past_limit
 from cuebook.starlark_host.language import Meter, StarlarkError, Thread, Value
-from cuebook.starlark_host.language.errors import past_limit
 from cuebook.starlark_host.workflow.channels import Inboxes
 from cuebook.starlark_host.workflow.failures import cancelled
 from cuebook.starlark_host.workflow.fibers import Fiber, Stopped
@@ -49,43 +51,43 @@ def printed(thread: Thread, text: str) -> Print:
     return Print(text, place[1] if (place := thread.position()) else 0)
 
 
-class Scheduler:
-    def __init__(self, limits: Limits) -> None:
-        self.meter = Meter(
-            limits,
-            turn_steps=_STEPS_PER_TURN,
-            on_turn=self._on_turn,
-            on_print=self._on_print,
-            now=self._now,
-            roots=self._roots,
-        )
-        self.inboxes = Inboxes(limits)
-        self.now = 0
-        self.next_op = 1
-        self.last_order = OPEN
-        self.kept: list[Value] = []
-        """Values that the run holds for the script, to count as its memory."""
+@often_set
+class Scheduler(Mutable):
+    meter: Meter
+    inboxes: Inboxes
+    runnable: deque[Fiber]
+    unstarted: OrderedDict[int, CallAction]
+    """Actions that have been called. They start once every fiber waits."""
+    now: int = 0
+    next_op: int = 1
+    last_order: int = OPEN
+    kept: list[Value] = []
+    """Values that the run holds for the script, to count as its memory."""
 
-        self.fibers: dict[Fiber, None] = {}
-        self.runnable: deque[Fiber] = deque()
-        self.current: Fiber | None = None
-        self.fibers_left = 0
-        """How many more may be resumed in this turn."""
-        self.yielded = False
-        self.halted = False
-        """While true no fiber runs: the run has finished, or is being aborted."""
-        self.draining = False
-        """While true, a fiber that would start anything is stopped."""
+    fibers: dict[Fiber, None] = {}
+    current: Fiber | None = None
+    fibers_left: int = 0
+    """How many more may be resumed in this turn."""
+    yielded: bool = False
+    halted: bool = False
+    """While true no fiber runs: the run has finished, or is being aborted."""
+    draining: bool = False
+    """While true, a fiber that would start anything is stopped."""
 
-        self.outbox: list[Effect] = []
-        """This turn's effects."""
-        self.unstarted: OrderedDict[int, CallAction] = OrderedDict()
-        """Actions that have been called. They start once every fiber waits."""
-        self.open: dict[int, Future] = {}
-        self.timers: dict[int, Fiber] = {}
-        self.child_sources: list[int] = []
-        """Checksums of the last few."""
-        self._no_room: str | None = None
+    outbox: list[Effect] = []
+    """This turn's effects."""
+    open: dict[int, Future] = {}
+    timers: dict[int, Fiber] = {}
+    child_sources: list[int] = []
+    """Checksums of the last few."""
+    _no_room: str | None = None
+
+    @classmethod
+    def within(cls, limits: Limits) -> Self:
+        self = cls(meter := Meter(limits, _STEPS_PER_TURN), Inboxes(limits), deque(), OrderedDict())
+        meter.on_turn, meter.on_print = self._on_turn, self._on_print
+        meter.now, meter.roots = self._now, self._roots
+        return self
 
     def turn(self) -> list[Effect]:
         """Run fibers until they all wait or the turn is used up, and give its effects."""
@@ -112,7 +114,8 @@ class Scheduler:
         return effects
 
     def spawn(self, body: Callable[[Fiber], None]) -> Fiber:
-        fiber = Fiber(self, body)
+        thread = Thread(self.meter)
+        thread.host = fiber = Fiber(self, thread, body)
         self.fibers[fiber] = None
         self.runnable.append(fiber)
         return fiber
@@ -150,7 +153,7 @@ class Scheduler:
         op = self.new_op()
         future = self.track(Future(fiber, name, place, op))
         self.unstarted[op] = CallAction(op, name, arguments, False, place[1])
-        if not len(self.unstarted) % _CALLS_PER_TURN:
+        if len(self.unstarted) % _CALLS_PER_TURN == 0:
             fiber.pause()
         return future
 
@@ -207,7 +210,7 @@ class Scheduler:
                 fiber.pause()
 
     def close(self) -> None:
-        """Also breaks the cycles, which the collector cannot see where they pass a future."""
+        """Also breaks the cycles, which the collector cannot see."""
         for fiber in list(self.fibers):
             fiber.close()
         self.kept.clear()
@@ -215,6 +218,7 @@ class Scheduler:
         self.unstarted.clear()
         self.timers.clear()
         self.runnable.clear()
+        self.current = None
         meter = self.meter
         meter.on_turn = meter.on_print = meter.now = None
         meter.roots = tuple

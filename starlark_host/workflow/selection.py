@@ -19,26 +19,20 @@ from cuebook.starlark_host.workflow.waits import Awaitable, Wait
 
 def wait_for_any(fiber: Fiber, items: Iterable[Value], due: int | None) -> int | None:
     if fiber.selector is None:
-        fiber.selector = AnyOf(fiber)
+        fiber.selector = AnyOf(fiber, [], None)
     return fiber.selector.run(list(items), due)
 
 
 class AnyOf(Wait):
-    __slots__ = ("_channels", "_listed", "_settled", "_watched")
-
     items: list[Awaitable]
-
-    def __init__(self, fiber: Fiber) -> None:
-        super().__init__(fiber, [], None)
-        self._watched: set[Future] = set()  # open and subscribed to, whether or not still listed
-        self.forget_list()
+    _watched: set[Future] = set()  # open and subscribed to, whether or not still listed
+    _listed: set[Awaitable] = set()
+    _channels: dict[Channel, None] = {}
+    _settled: list[tuple[int, Future]] = []  # a heap, by `order`
 
     def forget_list(self) -> None:
         """Safe between two selects: the next is only slower."""
-        self.items = []
-        self._listed: set[Awaitable] = set()
-        self._channels: dict[Channel, None] = {}
-        self._settled: list[tuple[int, Future]] = []  # a heap, by `order`
+        self.items, self._listed, self._channels, self._settled = [], set(), {}, []
 
     def close(self) -> None:
         self.forget_list()

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from cuebook.journal import behaviour
+from cuebook.journal.packing import Mutable, often_set
 from cuebook.starlark_host.language import Time
 from cuebook.starlark_host.workflow.channels import Channel
 from cuebook.starlark_host.workflow.fibers import Fiber
@@ -17,15 +18,12 @@ from cuebook.starlark_host.workflow.futures import OPEN, Future
 Awaitable = Future | Channel
 
 
-class Wait:
+class Wait(Mutable):
     """By itself, a wait for nothing but its timer."""
 
-    __slots__ = ("due", "fiber", "items")
-
-    def __init__(self, fiber: Fiber, items: Sequence[Awaitable], due: int | None) -> None:
-        self.fiber = fiber
-        self.items = items
-        self.due = due
+    fiber: Fiber
+    items: Sequence[Awaitable]
+    due: int | None
 
     def on_settled(self, future: Future) -> None:
         """A future that it subscribed to has its outcome."""
@@ -63,17 +61,18 @@ class Wait:
 class ForOne(Wait):
     """A wait for a single future."""
 
-    __slots__ = ()
-
     def on_settled(self, future: Future) -> None:
         self.fiber.wake()
 
 
+@often_set
 class AllOf(Wait):
-    __slots__ = ("_ends_on_failure", "_failed", "_lacking", "_missing")
+    _ends_on_failure: bool
+    _failed: bool = False
+    _lacking: dict[str, int] = {}
+    _missing: int = 0
 
-    def run(self, ends_on_failure: bool) -> None:
-        self._ends_on_failure = ends_on_failure
+    def run(self) -> None:
         again = True
         while again:
             self._subscribe()
@@ -154,7 +153,7 @@ def wait_for(fiber: Fiber, future: Future, due: int | None) -> None:
 def wait_for_all(
     fiber: Fiber, items: Sequence[Awaitable], due: int | None, *, ends_on_failure: bool
 ) -> None:
-    AllOf(fiber, items, due).run(ends_on_failure)
+    AllOf(fiber, items, due, ends_on_failure).run()
 
 
 def joint_promise(fibers: Collection[Fiber]) -> behaviour.Wait:

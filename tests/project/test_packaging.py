@@ -45,3 +45,16 @@ def test_the_last_commit_installs_outside_the_checkout_and_runs_both_languages(t
     cuebook = "env/bin/cuebook", "run"
     assert run(*cuebook, "sum.star", "--arg", "40", "--arg", "2", cwd=tmp_path).strip() == "42"
     assert "sent" in run(*cuebook, "parcel.stm", "-e", "Go", cwd=tmp_path)
+
+
+def test_a_process_that_runs_only_charts_does_not_load_starlark(tmp_path):
+    script = (
+        "import sys; from cuebook.actors import ActorSystem, definition_from_dsl\n"
+        "chart = definition_from_dsl('machine m { initial S final S success {} }')\n"
+        "with ActorSystem(sys.argv[1]) as system: print(system.start_machine(chart).result())\n"
+        "print('cuebook.starlark_host.language' in sys.modules)"
+    )
+
+    output = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+
+    assert output.split() == ["success", "False"]

@@ -20,7 +20,7 @@ from cuebook.actors import (
     Unavailable,
     WouldDeadlock,
 )
-from cuebook.actors.kernel import post, resident, turns
+from cuebook.actors.kernel import post, resident
 from cuebook.journal.messages import Start
 from cuebook.journal.stores import LmdbBackend, Store
 from tests.robustness.forking import fork, wait
@@ -257,7 +257,7 @@ def test_a_kernel_bug_that_one_actor_meets_sets_only_that_actor_aside(open_harne
     sleeper = harness.system.start_workflow(SLEEPER, key="sleeper")
     waiting = sleeper.result(block=False)
     with monkeypatch.context() as bug:
-        bug.setattr(turns, "take", lambda *_: 1 / 0)
+        bug.setattr(resident.Resident, "take", lambda *_: 1 / 0)
         harness.clock.advance(3600)
 
     for call in (waiting.get, sleeper.result, sleeper.cancel):

@@ -6,7 +6,7 @@ import pytest
 
 from cuebook.actors import ActorFailed, Event, Retry, Sensitive, current_action, definition_from_dsl
 from cuebook.actors.api.link import Script
-from cuebook.actors.kernel import turns
+from cuebook.actors.kernel import waking
 from cuebook.actors.kernel.replay import Divergence, Replay
 from cuebook.actors.kernel.tables import SNAPSHOTS, one
 from cuebook.journal.codec import decode
@@ -132,7 +132,7 @@ def test_a_result_that_cannot_be_stored_is_a_recorded_error(stage, result, words
 
 @with_crashes
 def test_an_actor_with_a_damaged_snapshot_is_rebuilt_from_its_messages(stage, monkeypatch):
-    monkeypatch.setattr(turns, "_FIRST_SNAPSHOT_AT", 2)
+    monkeypatch.setattr(waking, "_FIRST_SNAPSHOT_AT", 2)
     source = """
 event Tick {}
 machine meter {

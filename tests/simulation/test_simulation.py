@@ -3,20 +3,20 @@ import os
 import re
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from cuebook.actors.kernel.shard import Shard
 from cuebook.dsl.chart.steps import Stepper
+from cuebook.starlark_host.workflow.fibers import Fiber
 from cuebook.starlark_host.workflow.scheduler import Scheduler
 from tests.simulation.application import SEEDS_PER_APPLICATION
 from tests.simulation.planted import BUGS, planted
 from tests.simulation.simulation import simulate
 
 ROOT = Path(__file__).parents[2]
-HOLDERS = (Shard, Scheduler, Stepper)
+HOLDERS = (Shard, Scheduler, Fiber, Stepper)
 FIRST_SEEDS = range(0, 1000, SEEDS_PER_APPLICATION)
 
 
@@ -44,15 +44,16 @@ def test_promises_are_kept_in_rare_races(seed):
 
 
 def test_nothing_outlives_a_closed_shard():
-    """Futures and records are hidden from the collector, so a cycle through one would stay."""
+    """Much is hidden from the collector, and a cycle through any of that would stay."""
 
     def survivors():
         gc.collect()
-        return Counter(type(each) for each in gc.get_objects() if type(each) in HOLDERS)
+        return [sys.getrefcount(kind) for kind in HOLDERS]  # Each instance counts.
 
+    simulate_from(0, 1)
     before = survivors()
     simulate_from(0, 100)
-    assert not survivors() - before
+    assert all(now <= then for now, then in zip(survivors(), before, strict=True))
 
 
 @pytest.mark.parametrize("name", BUGS)

@@ -10,7 +10,7 @@ from cuebook.actors.kernel import (
     shard,
     supervision,
     tables,
-    turns,
+    waking,
 )
 from cuebook.journal.stores import store
 
@@ -20,8 +20,8 @@ KNOBS = (
     (shard, ("_INTAKE",), 1),
     (supervision, ("_OPS_PER_SLICE",), 1),
     (delivery, ("_RELEASED_PER_SLICE",), 1),
-    (turns, ("_REPLAY_WORK_PER_SLICE",), 1),
-    (turns, ("_FIRST_SNAPSHOT_AT",), 1),
+    (waking, ("_REPLAY_WORK_PER_SLICE",), 1),
+    (waking, ("_FIRST_SNAPSHOT_AT",), 1),
     (residents, ("_MESSAGES_PER_SNAPSHOT",), 1),
     (tables, ("_INLINE_OPS", "_INLINE_SEEN"), 0),
     (purging, ("ACTORS_PER_SLICE",), 1),

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cuebook.journal.limits import Limits
+from cuebook.starlark_host.errors import TOP_LEVEL, shorten
 from cuebook.starlark_host.language.compiler import emit, syntax
 from cuebook.starlark_host.language.compiler.context import steps_for
 from cuebook.starlark_host.language.compiler.knowledge import NOTHING
 from cuebook.starlark_host.language.compiler.parser import parse
 from cuebook.starlark_host.language.compiler.scopes import block_bindings
 from cuebook.starlark_host.language.compiler.statements import StatementCompiler
-from cuebook.starlark_host.language.errors import TOP_LEVEL, shorten
 from cuebook.starlark_host.language.program import Load, Program
 from cuebook.starlark_host.language.source import Source
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from cuebook.starlark_host.errors import shorten
 from cuebook.starlark_host.language.compiler import syntax
 from cuebook.starlark_host.language.compiler.lexer import Token
-from cuebook.starlark_host.language.errors import shorten
 
 _COMPARISONS = ("==", "!=", "<", ">", "<=", ">=", "in", "not in")
 _LEVELS = [

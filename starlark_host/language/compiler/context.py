@@ -5,11 +5,11 @@ from itertools import takewhile
 from typing import Any, Final
 
 from cuebook.journal.limits import Limits
+from cuebook.starlark_host.errors import did_you_mean, past_limit, shorten
 from cuebook.starlark_host.language.attributes import UNIVERSE, Namespace
 from cuebook.starlark_host.language.compiler import emit, syntax
 from cuebook.starlark_host.language.compiler.knowledge import NOTHING, Known
 from cuebook.starlark_host.language.compiler.scopes import Scope
-from cuebook.starlark_host.language.errors import did_you_mean, past_limit, shorten
 from cuebook.starlark_host.language.meter import SHORT
 from cuebook.starlark_host.language.source import VARIABLE_PREFIX, Source
 from cuebook.starlark_host.language.values import MISSING, WORD_BITS, Value

@@ -6,7 +6,7 @@ from math import isinf
 from typing import Any
 
 from cuebook.journal.limits import Limits
-from cuebook.starlark_host.language.errors import StarlarkError, past_limit
+from cuebook.starlark_host.errors import StarlarkError, past_limit
 from cuebook.starlark_host.language.meter import Meter
 from cuebook.starlark_host.language.numbers import int_from_digits
 from cuebook.starlark_host.language.source import Source

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import lark
 
+from cuebook.journal.grammars import lalr_parser
 from cuebook.journal.limits import DEFAULT_LIMITS, Limits
+from cuebook.starlark_host.errors import StarlarkError, shorten
 from cuebook.starlark_host.language.compiler.builder import Malformed, TreeBuilder
 from cuebook.starlark_host.language.compiler.lexer import Lexer, Token
 from cuebook.starlark_host.language.compiler.syntax import Statement
-from cuebook.starlark_host.language.errors import StarlarkError, shorten
 from cuebook.starlark_host.language.source import Source
 
 _DESCRIPTIONS = {
@@ -47,8 +48,7 @@ class _GivenTokens(lark.lexer.Lexer):
 
 @cache
 def _parser() -> lark.Lark:
-    grammar = files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
-    return lark.Lark(grammar, parser="lalr", lexer=_GivenTokens, transformer=TreeBuilder())
+    return lalr_parser(Path(__file__).with_name("grammar.lark"), _GivenTokens, TreeBuilder())
 
 
 @cache
