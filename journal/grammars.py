@@ -3,26 +3,28 @@
 from contextlib import suppress
 from hashlib import blake2s
 from importlib.util import cache_from_source
+from io import BytesIO
 from pathlib import Path
-from uuid import uuid4
 
 import lark
 
+_CHECK_BYTES = 32
+
 
 def lalr_parser(grammar_file: Path, lexer: str | type, transformer: object) -> lark.Lark:
-    """Lark's own cache writes in place, where two processes could leave half a table each."""
+    """The transformer is kept with the table, so it must have no state.
+
+    Lark's own cache has no checksum, and two processes could each write half of it.
+    """
     grammar = grammar_file.read_text(encoding="utf-8")
-    digest = blake2s(f"{lark.__version__} {lexer} {type(transformer)} {grammar}".encode())
-    kept = Path(cache_from_source(grammar_file)).with_suffix(f".{digest.hexdigest()[:16]}.table")
-    with suppress(Exception), kept.open("rb") as file:  # A damaged pickle can raise anything.
-        return lark.Lark.load(file)
+    name = blake2s(f"{lark.__version__} {lexer} {type(transformer)} {grammar}".encode())
+    kept = Path(cache_from_source(grammar_file)).with_suffix(f".{name.hexdigest()[:16]}.table")
+    with suppress(OSError), kept.open("rb") as file:
+        check, table = file.read(_CHECK_BYTES), file.read()
+        if check == blake2s(table).digest():
+            return lark.Lark.load(BytesIO(table))
     parser = lark.Lark(grammar, parser="lalr", lexer=lexer, transformer=transformer)
-    draft = kept.with_suffix(f".{uuid4().hex}")
+    parser.save(saved := BytesIO())
     with suppress(OSError):
-        try:
-            with draft.open("xb") as file:
-                parser.save(file)
-            draft.replace(kept)
-        finally:
-            draft.unlink(missing_ok=True)
+        kept.write_bytes(blake2s(saved.getvalue()).digest() + saved.getvalue())
     return parser

@@ -30,7 +30,10 @@ class Mutable(Struct, eq=False, gc=False):
 
 
 def often_set(kind: type[M]) -> type[M]:
-    """Sets fields Python's own way, which is thrice as fast. msgspec's tends to the collector."""
+    """Has fields set by Python itself, which is three times as fast.
+
+    All that msgspec's way adds is to keep the collector informed, and these are hidden from it.
+    """
     for name in ("__setattr__", "__delattr__"):
         setattr(kind, name, getattr(object, name))
     return kind

@@ -1,6 +1,7 @@
 """What `DurableRunner` gives back for a chart."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -77,6 +78,7 @@ def replayed_state(summary: Summary, ask: Ask) -> Mapping[str, Any]:
         lambda start: load_program(ask(requests.ReadCode(start.code))),
         summary.run_position,
     )
-    while replay.position < summary.position:
-        replay.step()
-    return {} if replay.behaviour is None else replay.behaviour.inspect()
+    with closing(replay):
+        while replay.position < summary.position:
+            replay.step()
+        return {} if replay.behaviour is None else replay.behaviour.inspect()

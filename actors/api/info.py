@@ -1,10 +1,9 @@
 """What callers see of an actor."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
-
-from msgspec import Struct
 
 from cuebook.actors.kernel.requests import Summary
 from cuebook.journal.codec import decode
@@ -16,7 +15,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STATUSES = {status.value: status for status in Status}
 
 
-class Info(Struct, frozen=True, eq=False, gc=False):
+@dataclass(frozen=True, slots=True, repr=False, eq=False)
+class Info:
     """An actor as of one commit. Each field is worked out when it is read."""
 
     summary: Summary

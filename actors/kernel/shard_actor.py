@@ -113,7 +113,6 @@ class ShardActor(pykka.ThreadingActor):
         with ExitStack() as last:  # These run in reverse, each even if another raises.
             last.callback(self._tell_of_closing)
             last.callback(self._switching.restore)
-            last.callback(self._collecting.restore)
             last.callback(self._on_closed)
             last.callback(self._refuse_the_rest)
             last.callback(self.actor_stopped.set)
@@ -121,6 +120,7 @@ class ShardActor(pykka.ThreadingActor):
             try:
                 close = self._serve()
             finally:
+                self._collecting.restore()
                 self._on_closing()
             self._let_actions_land(monotonic() + close.grace_s)
             if self._shard.failure is None:
@@ -152,6 +152,7 @@ class ShardActor(pykka.ThreadingActor):
     def _nap(self) -> float:
         shard = self._shard
         if shard.failure is not None:
+            self._collecting.restore()
             rest = min(self._last_step_s * _REST_PER_FAILED_STEP, _LONGEST_REST_S)
             return max(rest, _RETRY_AFTER_FAILURE_S)
         if shard.has_work():

@@ -81,7 +81,7 @@ def encode_value(
     value: Value, name: str = "value", limits: Limits = DEFAULT_LIMITS, channels: bool = False
 ) -> Packed:
     """`codec.encode` for Starlark values, which may sit inside plain lists, tuples and dicts."""
-    return encode(value, name, limits, adapt, None, channels)
+    return encode(value, name, limits, adapt, None, channels)  # Keywords are slower.
 
 
 def decode_value(data: Packed, meter: Meter | None = None, dialect: Dialect = STARLARK) -> Value:

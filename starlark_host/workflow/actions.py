@@ -26,7 +26,7 @@ class Action(Callable):
         fiber = fiber_of(thread, self.name)
         arguments = export_call(thread.meter, self.name, args, kwargs)
         # Compiled code never calls this directly, so the frame above is the host's too.
-        return self.start(fiber, arguments, thread.position(2) or fiber.origin)
+        return self.start(fiber, arguments, thread.position(host_frames=2) or fiber.origin)
 
     def start(self, fiber: Fiber, arguments: Packed, place: Place) -> Future:
         raise NotImplementedError

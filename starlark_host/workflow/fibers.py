@@ -64,7 +64,7 @@ class Fiber(Mutable):
 
     def place(self) -> Place:
         """For a builtin: the line that it is at, or its origin if no Starlark is running."""
-        return self.thread.position(2) or self.origin
+        return self.thread.position(host_frames=2) or self.origin
 
     def emit(self, effect: Effect) -> None:
         self.scheduler.outbox.append(effect)

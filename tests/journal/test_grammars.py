@@ -31,17 +31,18 @@ def test_a_kept_table_parses_as_a_new_one_does_and_a_damaged_one_is_built_again(
     tmp_path, parse_in_a_new_process
 ):
     first = parse_in_a_new_process()
-    kept = {path: path.stat().st_ino for path in tmp_path.rglob("*.table")}
+    kept = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.table")}
     assert first.startswith("{'x': [2, 4]} m\n")
     assert len(kept) == 2
 
     assert parse_in_a_new_process() == first
-    assert {path: path.stat().st_ino for path in kept} == kept
+    assert {path: path.stat().st_mtime_ns for path in kept} == kept
 
-    for path in kept:
-        os.truncate(path, 1000)
+    damaged = {path: path.read_bytes().replace(b"NAME", b"NAMF") for path in kept}
+    for path, table in damaged.items():
+        path.write_bytes(table)
     assert parse_in_a_new_process() == first
-    assert all(path.stat().st_size > 1000 for path in kept)
+    assert all(path.read_bytes() != table for path, table in damaged.items())
 
 
 def test_parsing_needs_no_place_to_keep_its_tables(tmp_path, parse_in_a_new_process):
