@@ -83,7 +83,7 @@ COMPUTE_LOOPS = 200_000
 
 ORDER = Workload("order", "Two-region order, one caller", "orders", "order", 400, 1, 1, 1.5, 2)
 ORDERS = Workload(
-    "orders", "Two-region order, 256 in flight", "orders", "order", 2048, 256, 1, 12, 20
+    "orders", "Two-region order, 256 in flight", "orders", "order", 8192, 256, 1, 12, 20
 )
 SEQUENCE = Workload("sequence", "500 actions in sequence", "actions", "chain", 1, 1, 500, 1.5, 2)
 CONCURRENT = Workload(

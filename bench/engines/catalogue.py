@@ -45,7 +45,7 @@ def find_program(name: str) -> str | None:
 
 
 _FULL = dict.fromkeys((workload.name for workload in COMPARED), 1.0)
-_DBOS_SIZES = _FULL | {"order": 0.25, "orders": 0.125, "children": 0.1}
+_DBOS_SIZES = _FULL | {"order": 0.25, "orders": 1 / 32, "children": 0.1}
 
 CUEBOOK = Engine(
     "cuebook",
@@ -71,7 +71,7 @@ PEERS = (
         "on_harel:on_sqlite",
         '`execution="inline"`, its fastest mode, on one thread. `SqliteStore` as it comes: a '
         "write-ahead log, synced at each commit. Children are a fan-out `invoke`.",
-        {"order": 1, "orders": 0.5, "children": 0.05},
+        {"order": 1, "orders": 0.125, "children": 0.05},
         ("harel",),
     ),
     Engine(
@@ -79,7 +79,7 @@ PEERS = (
         "harel in memory",
         "on_harel:in_memory",
         '`execution="inline"` on `DictStore`. It writes nothing, so it is only a reference.',
-        {"order": 1, "orders": 1},
+        {"order": 1, "orders": 0.25},
         ("harel",),
         syncs=False,
     ),
@@ -109,7 +109,7 @@ PEERS = (
         "One node with one partition and its log synced. `async` handlers and actions, served "
         "by the SDK's own HTTP/2 server on uvloop. An order is a virtual object that keeps the "
         "open checks in its state; the rest are plain services.",
-        _FULL | {"order": 0.25, "orders": 0.5},
+        _FULL | {"order": 0.25, "orders": 0.25},
         ("restate-sdk", "uvicorn", "zttp", "uvloop", "aiohttp"),
         ("restate-server",),
         offline=True,
@@ -121,7 +121,7 @@ PEERS = (
         "The development server, which says little about a production cluster, on SQLite with a "
         "write-ahead log and `synchronous=FULL`. `async` activities, no workflow sandbox. An "
         "order is a workflow that waits for two signals.",
-        {"order": 0.05, "orders": 0.05, "sequence": 0.05, "concurrent": 0.1, "children": 0.01},
+        {"order": 0.05, "orders": 0.0125, "sequence": 0.05, "concurrent": 0.1, "children": 0.01},
         ("temporalio", "uvloop"),
         ("temporal",),
         offline=True,

@@ -24,10 +24,16 @@ def throughput(directory: Path, workload: str, engine: str, size: float) -> Figu
     work = WORKLOADS[workload].at(size)
     opener = pkgutil.resolve_name(f"{__package__}.{ENGINES[engine].opener}")
     with opener(directory) as opened:
-        _run(opened, work.at(_WARM_UP_SIZE))
+        _run(opened, _warm_up_for(work))
         disk_before = disk_bytes(directory)
         figures = _run(opened, work) | memory_figures()
         return figures | {"disk_bytes": disk_bytes(directory) - disk_before}
+
+
+def _warm_up_for(work: Workload) -> Workload:
+    """With as many in flight, or a peer would be timed opening its connections."""
+    small = work.at(_WARM_UP_SIZE)
+    return small._replace(roots=max(small.roots, min(work.roots, work.in_flight)))
 
 
 def _run(engine: object, work: Workload) -> Figures:
