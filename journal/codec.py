@@ -188,9 +188,7 @@ class _Lowering(Mutable):
             for item in items:
                 if (kind := type(item)) is str:
                     text_size += len(item)
-                elif kind is dict:
-                    item = self._mapping(item, item.items(), depth + 1)
-                elif not (item.bit_length() < 64 if kind is int else kind in _SMALL):
+                elif kind not in _SMALL and not (kind is int and _LEAST <= item <= _GREATEST):
                     item = self.lower(item, depth)
                 lowered.append(item)
         except _Refusal as refusal:
@@ -210,9 +208,7 @@ class _Lowering(Mutable):
             for key, item in items:
                 if (kind := type(item)) is str:
                     text_size += len(item)
-                elif kind is dict:
-                    item = self._mapping(item, item.items(), depth + 1)
-                elif not (item.bit_length() < 64 if kind is int else kind in _SMALL):
+                elif kind not in _SMALL and not (kind is int and _LEAST <= item <= _GREATEST):
                     item = self.lower(item, depth)
                 if type(key) is str and not pairs:
                     by_text[key] = item

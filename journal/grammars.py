@@ -25,6 +25,7 @@ def lalr_parser(grammar_file: Path, lexer: str | type, transformer: object) -> l
             return lark.Lark.load(BytesIO(table))
     parser = lark.Lark(grammar, parser="lalr", lexer=lexer, transformer=transformer)
     parser.save(saved := BytesIO())
+    table = saved.getvalue()
     with suppress(OSError):
-        kept.write_bytes(blake2s(saved.getvalue()).digest() + saved.getvalue())
+        kept.write_bytes(blake2s(table).digest() + table)
     return parser

@@ -1,6 +1,6 @@
 """What is worked out once for a pinned machine, and shared by all its executions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from cuebook.dsl.definition import SYSTEM_EVENTS, Definition, State
@@ -37,15 +37,11 @@ class Layout:
         self.waits: dict[State, str] = _Waits()
         """What an execution that rests in each state is waiting for."""
         self.regions: dict[State, list[Scope]] = {}
-        self.hearers: dict[State, Mapping[str, list[int]]] = {}
-        """By orthogonal state and kind of event: the regions that would not ignore it at once."""
         self.by_entry: dict[str, Scope] = {}
         self.by_root: dict[State, Scope] = {}
         for name, machine in (("", main), *main.machines.items()):
             if machine.root not in self.by_root:
                 self._add(name, machine)
-        for state, regions in self.regions.items():
-            self.hearers[state] = _Hearers(regions)
 
     def _add(self, name: str, machine: Definition) -> None:
         for state in machine.states.values():
@@ -75,19 +71,6 @@ class Layout:
 def _blocks_around(state: State) -> Iterator[State]:
     while state.parent is not None:
         yield (state := state.parent)
-
-
-class _Hearers(dict[str, list[int]]):
-    def __init__(self, regions: list[Scope]) -> None:
-        self._regions = regions
-        self._known = set[str]().union(*(region.kinds for region in regions))
-
-    def __missing__(self, kind: str) -> list[int]:
-        regions = enumerate(self._regions)
-        found = [index for index, region in regions if region.has_actions or kind in region.kinds]
-        if kind in self._known:  # Senders can make up any number of others.
-            self[kind] = found
-        return found
 
 
 class _Waits(dict[State, str]):

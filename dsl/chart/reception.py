@@ -194,8 +194,10 @@ class Reception(Mutable):
         if fork.handled and (takers := fork.handled.pop(event.id, None)):
             errand.outcome, errand.takers = TAKEN, list(takers)
         note = OFFER, event.id, event.kind, event.packed, self._may_hold(errand)
-        for index in execution.layout.hearers[fork.state][event.kind]:
-            if fork.reports[index] is None and (op := fork.first_op + index) not in errand.takers:
+        for op, region in enumerate(execution.layout.regions[fork.state], fork.first_op):
+            # One that would ignore it at once need not be sent it.
+            hears = event.kind in region.kinds or region.has_actions
+            if hears and fork.awaits(op) and op not in errand.takers:
                 errand.awaiting.append(op)
                 self._stepper.out.append(Tell(op, note))
 

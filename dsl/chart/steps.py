@@ -224,7 +224,7 @@ class Stepper(Mutable):
             self.write(written)
         if renews:
             self._leave_children()
-        for state in target[-len(execution.active.lineage) - 1 :: -1]:
+        for state in target[: target.index(execution.active)][::-1]:
             self._enter(state)
             if state.acts_on_entry:
                 yield from self._on_entry(state, event)

@@ -229,8 +229,7 @@ class Store:
             del puts[key]
         for actor, entries in self._tails.items():
             end = self._tail_starts[actor]
-            is_short = sum(map(len, entries)) <= _HISTORY_ROW_BYTES
-            for chunk in (entries,) if is_short else _chunks(entries):
+            for chunk in _chunks(entries):
                 end += len(chunk)
                 puts[_history_key(b"h", actor, end)] = pack(chunk)
         puts[_FOLDED] = (self._last_frame + 1).to_bytes(8)
