@@ -21,6 +21,14 @@ def child(w):
 def main(w):
     gather([w.execute_workflow(child)[0] for _ in range(200)])
 """
+ALWAYS_BUSY = """
+def child(w):
+    pass
+
+def main(w):
+    for _ in range(1 << 60):
+        gather([w.execute_workflow(child)[0] for _ in range(200)])
+"""
 
 
 @pytest.fixture
@@ -75,12 +83,16 @@ class Cycle:
         self.itself = self
 
 
-def test_garbage_of_the_application_is_freed_while_a_shard_stays_busy(tmp_path):
+def test_garbage_of_the_application_is_freed_while_a_shard_stays_busy(tmp_path, monkeypatch):
+    monkeypatch.setattr(collecting, "_RAISED_THRESHOLD", 1 << 30)  # which is never reached
     with ActorSystem(tmp_path) as system:
-        system.start_workflow(BUSY).result()
+        run = system.start_workflow(ALWAYS_BUSY)
+        until(lambda: gc.get_threshold()[0] == 1 << 30)
         garbage = weakref.ref(Cycle())
+        kept = []  # as an application's heap grows
 
-        until(lambda: system.start_workflow(BUSY).result() or garbage() is None)
+        until(lambda: kept.extend([] for _ in range(1000)) or garbage() is None)
+        assert run.info().ended is None
 
 
 def test_a_fork_of_a_busy_process_has_python_s_threshold(tmp_path, thresholds, raised_for_long):
