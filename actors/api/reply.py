@@ -14,6 +14,7 @@ import pykka
 from cuebook.actors.api.errors import WaitTimeout, WouldDeadlock
 from cuebook.actors.doorbell import Doorbell
 from cuebook.actors.kernel.errors import SystemClosed
+from cuebook.actors.kernel.interruptible import FOREVER_S, acquire
 from cuebook.actors.kernel.shard_actor import this_thread
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _NOTHING_SPECIAL = nullcontext()
-_FOREVER_S = 1e9
 _doorbell = lru_cache(maxsize=8)(Doorbell)
 
 
@@ -83,7 +83,7 @@ class Reply(pykka.Future[T]):
             left = self._time_left()
             impatient = timeout is not None and timeout < left
             with self._waiting():
-                in_time = answered.acquire(timeout=max(timeout or 0, 0) if impatient else left)
+                in_time = acquire(answered, (timeout or 0) if impatient else left)
             if not in_time and impatient:
                 with suppress(ValueError):
                     self._wakers.remove(answered.release)
@@ -119,8 +119,8 @@ class Reply(pykka.Future[T]):
 
     def _time_left(self) -> float:
         if self._deadline is None:
-            return _FOREVER_S
-        return min(max(self._deadline - monotonic(), 0), _FOREVER_S)
+            return FOREVER_S
+        return min(max(self._deadline - monotonic(), 0), FOREVER_S)
 
     def _outcome(self) -> T:
         if not self._outcomes:

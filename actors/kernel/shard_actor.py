@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from cuebook.actors.kernel.collecting import Collecting
 from cuebook.actors.kernel.errors import SystemClosed
+from cuebook.actors.kernel.interruptible import acquire
 from cuebook.actors.kernel.ports import ReplyTo, fail
 from cuebook.actors.kernel.requests import payload_bytes
 from cuebook.actors.kernel.shard import Shard
@@ -98,7 +99,7 @@ class ShardActor(pykka.ThreadingActor):
         (closed := Lock()).acquire()
         self._close_waiters.append(closed)
         if not self._has_closed:
-            closed.acquire()
+            acquire(closed)
 
     def is_current(self) -> bool:
         """It cannot wait for itself, as a log handler that calls back would have it do."""

@@ -20,6 +20,7 @@ from cuebook.actors import (
     Unavailable,
     WouldDeadlock,
 )
+from cuebook.actors.api.owner import Owner
 from cuebook.actors.kernel import post, resident
 from cuebook.journal.messages import Start
 from cuebook.journal.stores import LmdbBackend, Store
@@ -162,6 +163,42 @@ def test_a_real_ctrl_c_ends_a_wait_and_not_the_work(tmp_path):
             system.start_workflow(CALLER, key="run").result()
         interrupted.set()
         assert system.get("run").result() is True
+
+
+def interrupt_without_waking(wait):
+    """A signal that lands on another thread wakes nobody, like one just ahead of the wait."""
+    waiting = threading.Event()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=lambda: waiting.wait() and signal.raise_signal(signal.SIGINT)).start()
+    sys.setswitchinterval(PATIENCE_S)  # That thread goes on only once this one blocks.
+    with pytest.raises(KeyboardInterrupt):
+        waiting.set() or wait()
+
+
+@own_process
+def test_a_ctrl_c_that_wakes_nobody_still_ends_a_wait(tmp_path):
+    with ActorSystem(tmp_path) as system:
+        ending = system.start_workflow(SLEEPER).result(block=False)
+
+        interrupt_without_waking(ending.get)
+
+        assert not ending.done()
+
+
+@own_process
+def test_a_ctrl_c_that_wakes_nobody_still_ends_the_wait_for_closing(tmp_path):
+    began, interrupted = threading.Event(), threading.Event()
+    Owner.close.__defaults__ = (PATIENCE_S,)
+    system = ActorSystem(tmp_path, modules=app_with(lambda: began.set() or interrupted.wait()))
+    system.start_workflow(CALLER, key="run")
+    began.wait()
+
+    interrupt_without_waking(system.close)
+    interrupted.set()
+    system.close()
+
+    with ActorSystem(tmp_path, modules=app_with(lambda: "again")) as reopened:
+        assert reopened.get("run").result() is True
 
 
 @pytest.mark.parametrize("ending", ["", "system.close()", "atexit.register(system.close)"])
