@@ -4,7 +4,8 @@
     module = program.run({"sleep": sleep}, loader)     # once; frozen, and shared by every run
 
     meter = Meter(limits, on_turn=..., on_print=..., now=...)          # one for each run
-    thread = Thread(meter, host=run)                                   # one for each greenlet
+    thread = Thread(meter)                                             # one for each greenlet
+    thread.host = run                                                  # for builtins to find
     result = thread.call(module.globals["main"], [w, *decode_value(args, meter)])
     packed = encode_value(result, "the result", limits)
 

@@ -48,9 +48,9 @@ class Thread:
 
     __slots__ = ("_greenlet", "active", "host", "meter", "scratch")
 
-    def __init__(self, meter: Meter, host: Any = None) -> None:
+    def __init__(self, meter: Meter) -> None:
         self.meter = meter
-        self.host = host
+        self.host: Any = None
         self.active: list[Signature] = []  # the functions in progress that could be re-entered
         self.scratch: list[Value] = []  # what builtins in progress hold while they call back
         self._greenlet: greenlet | None = None
