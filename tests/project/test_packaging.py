@@ -55,6 +55,6 @@ def test_a_process_that_runs_only_charts_does_not_load_starlark(tmp_path):
         "print('cuebook.starlark_host.language' in sys.modules)"
     )
 
-    output = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    output = run(sys.executable, "-c", script, tmp_path, cwd=ROOT)
 
     assert output.split() == ["success", "False"]
